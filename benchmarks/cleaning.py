@@ -22,7 +22,7 @@ from llama_recipes_ext.config.command_line import parse_flags
 from llama_recipes_ext.config.data import CleanSettings
 from llama_recipes_ext.config.fields import OUTPUT, REQUIRED, Settings, flag
 from llama_recipes_ext.data.fetching import datasets
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.languages.codes import language_script, parse_language
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.modeling.similarity import Similarity

@@ -16,7 +16,7 @@ from llama_recipes_ext.config.command_line import parse_flags
 from llama_recipes_ext.config.fields import NOTHING, OUTPUT, Settings, flag
 from llama_recipes_ext.config.training import PAPER_MODEL
 from llama_recipes_ext.data.fetching.datasets import fetch
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling.loading import load_tokenizer
 

@@ -23,7 +23,7 @@ from llama_recipes_ext import Translator
 from llama_recipes_ext.config.command_line import parse_flags
 from llama_recipes_ext.config.fields import OUTPUT, REQUIRED, Settings, flag
 from llama_recipes_ext.config.translation import KEY_VARIABLE
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 
 Translate = Callable[[list[str]], list[str]]
 

@@ -10,7 +10,7 @@ from ipaddress import ip_address
 from fastapi import HTTPException
 
 from llama_recipes_ext.config.translation import KEY_VARIABLE, ServeSettings
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from llama_recipes_ext.data.reading.lines import MAX_LINE
+from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, language_name
 from llama_recipes_ext.translator.guard.faults import WARNINGS, Fault

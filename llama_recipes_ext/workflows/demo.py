@@ -11,9 +11,9 @@ from llama_recipes_ext.config.analysis import CompareSettings
 from llama_recipes_ext.config.experiments import DemoSettings
 from llama_recipes_ext.config.scoring import EvaluateSettings
 from llama_recipes_ext.config.training import FinetuneSettings, LoraSettings
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.reading.testsets import hypothesis_path
 from llama_recipes_ext.data.sample import sample_rows
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.modeling.devices import hardware

@@ -7,8 +7,8 @@ from pathlib import Path
 from llama_recipes_ext.artifacts.evaluation_record import EvaluationRecord
 from llama_recipes_ext.artifacts.ownership import OutputFolder, Work
 from llama_recipes_ext.config.scoring import ScoreSettings, ScoringSettings
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.reading.testsets import TestSet, find_hypotheses, hypothesis_path, load_testset
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.reporting.formats import as_terminal

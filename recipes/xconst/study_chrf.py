@@ -12,8 +12,8 @@ from sacrebleu import corpus_chrf
 from tabulate import tabulate
 
 from llama_recipes_ext.data.fetching import datasets
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.reading.testsets import hypothesis_path, load_testset
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.translator.guard.faults import fault
 

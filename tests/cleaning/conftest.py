@@ -7,7 +7,7 @@ import pytest
 from llama_recipes_ext.cli import main
 from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 
 
 class Cleaned:

@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 
 ENGLISH = ["The train to the coast leaves at nine.", "My sister bakes bread every Sunday.", "It has rained all week."]
 GERMAN = ["Der Zug zur Küste fährt um neun ab.", "Meine Schwester backt jeden Sonntag Brot.", "Es regnet seit Tagen."]

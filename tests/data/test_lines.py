@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from llama_recipes_ext.data.reading.lines import MAX_LINE, read_lines
+from llama_recipes_ext.documents.lines import MAX_LINE, read_lines
 from llama_recipes_ext.errors import XConstError
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import parse_language
 from tests.data.test_localisation import po, tmx

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llama_recipes_ext.data.fetching import datasets
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import parse_language
 from llama_recipes_ext.languages.identification import LanguageIdentifier

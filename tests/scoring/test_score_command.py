@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 
 from llama_recipes_ext.cli import main
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 
 
 def write(path, lines, end="\n", encoding="utf-8"):

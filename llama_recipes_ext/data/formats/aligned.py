@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from llama_recipes_ext.config.data import ReadingSettings
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.reading.rows import Row, Source
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.registry import BY_ENDING
-from llama_recipes_ext.data.reading.lines import plain_name, read_lines
 from llama_recipes_ext.data.reading.names import direction_in_name, likely_language, split_language
 from llama_recipes_ext.data.reading.rows import IGNORED, Source, UnknownLanguages, given_languages, given_pair
+from llama_recipes_ext.documents.lines import plain_name, read_lines
 from llama_recipes_ext.errors import XConstError
 
 log = logging.getLogger(__name__)

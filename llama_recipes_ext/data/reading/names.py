@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from llama_recipes_ext.data.reading.lines import plain_name
+from llama_recipes_ext.documents.lines import plain_name
 from llama_recipes_ext.languages.codes import (
     Direction,
     find_language,

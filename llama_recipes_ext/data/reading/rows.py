@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from llama_recipes_ext.config.data import ReadingSettings
-from llama_recipes_ext.data.reading.lines import MAX_LINE
 from llama_recipes_ext.documents.inline import is_only_code
+from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import find_language, parse_language
 

@@ -12,10 +12,10 @@ from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.formats.records.fields import field_text
 from llama_recipes_ext.data.formats.records.json_text import numbered_records
 from llama_recipes_ext.data.reading.corpus import Pair
-from llama_recipes_ext.data.reading.lines import MAX_LINE
 from llama_recipes_ext.data.reading.rows import too_long
 from llama_recipes_ext.data.tokens.cache import TokenCache, in_chunks
 from llama_recipes_ext.data.tokens.encoders import EncodedPair, TextEncoder
+from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.prompts import Template

@@ -12,8 +12,8 @@ import torch
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.export import ExportSettings
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.sample import sample_rows
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.scoring.metrics.chrf import sentence_chrf

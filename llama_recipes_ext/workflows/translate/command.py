@@ -8,7 +8,7 @@ from typing import IO
 
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.translation import TranslateSettings
-from llama_recipes_ext.data.reading.lines import read_lines
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, parse_language
 from llama_recipes_ext.translator.guard.retries import guarding

@@ -9,7 +9,7 @@ from typing import IO
 
 from llama_recipes_ext import files
 from llama_recipes_ext.artifacts.ledger import Ledger
-from llama_recipes_ext.data.reading.lines import compressing
+from llama_recipes_ext.documents.lines import compressing
 from llama_recipes_ext.errors import XConstError
 
 

@@ -10,8 +10,8 @@ import polib
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.reading import rows
-from llama_recipes_ext.data.reading.lines import MAX_LINE, open_bytes, read_lines
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source, UnknownLanguages
+from llama_recipes_ext.documents.lines import MAX_LINE, open_bytes, read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import find_language
 

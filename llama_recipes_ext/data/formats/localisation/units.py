@@ -8,8 +8,8 @@ from lxml import etree
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.localisation.markup import Element, child, children, local_name, plain_texts
 from llama_recipes_ext.data.formats.localisation.xliff import xliff_rows
-from llama_recipes_ext.data.reading.lines import MAX_LINE, MAX_NESTING, open_bytes
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source, language_at, too_long, translated
+from llama_recipes_ext.documents.lines import MAX_LINE, MAX_NESTING, open_bytes
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import find_language, language_name
 

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.records.fields import read_records
-from llama_recipes_ext.data.reading.lines import open_bytes
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source
+from llama_recipes_ext.documents.lines import open_bytes
 from llama_recipes_ext.errors import XConstError
 
 _BATCH_ROWS = 4096

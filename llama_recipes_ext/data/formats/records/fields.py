@@ -6,8 +6,8 @@ from typing import Any
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.tables.columns import SAMPLE_ROWS, Columns, find_columns
-from llama_recipes_ext.data.reading.lines import MAX_LINE
 from llama_recipes_ext.data.reading.rows import Row, Skip, UnknownLanguages, language_at, too_long
+from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import find_language
 

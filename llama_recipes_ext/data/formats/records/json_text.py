@@ -8,8 +8,8 @@ from typing import IO, Any
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.records.fields import read_records
-from llama_recipes_ext.data.reading.lines import MAX_NESTING, open_text, wrong_encoding
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source
+from llama_recipes_ext.documents.lines import MAX_NESTING, open_text, wrong_encoding
 from llama_recipes_ext.errors import XConstError
 
 MAX_RECORD = 1_000_000  # characters

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from llama_recipes_ext import files
 from llama_recipes_ext.data.reading.corpus import Pair
-from llama_recipes_ext.data.reading.lines import encoding_of
+from llama_recipes_ext.documents.lines import encoding_of
 
 
 def directed_record(pair: Pair) -> dict[str, str]:

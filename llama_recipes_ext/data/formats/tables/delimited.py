@@ -12,8 +12,8 @@ from llama_recipes_ext.data.formats.tables.columns import SAMPLE_ROWS
 from llama_recipes_ext.data.formats.tables.header import header_position
 from llama_recipes_ext.data.formats.tables.quoting import quotes_are_syntax
 from llama_recipes_ext.data.formats.tables.table import Numbered, read_table
-from llama_recipes_ext.data.reading.lines import read_lines
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source
+from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 
 HeaderTest = Callable[[list[list[str]]], bool]

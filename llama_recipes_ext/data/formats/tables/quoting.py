@@ -8,7 +8,7 @@ from pathlib import Path
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.tables.columns import is_header
 from llama_recipes_ext.data.formats.tables.header import TITLE_ROWS
-from llama_recipes_ext.data.reading.lines import MAX_LINE, read_lines
+from llama_recipes_ext.documents.lines import MAX_LINE, read_lines
 
 _QUOTED = r'"(?:[^"]|"")*+"'
 _SPREADSHEET_ROW = re.compile(rf'(?:{_QUOTED}|[^"\t\n]*+)(?:\t(?:{_QUOTED}|[^"\t\n]*+))*+')

@@ -18,9 +18,9 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.tables.columns import SAMPLE_ROWS
 from llama_recipes_ext.data.formats.tables.header import header_position
 from llama_recipes_ext.data.formats.tables.table import Numbered, read_table
-from llama_recipes_ext.data.reading.lines import MAX_LINE, open_bytes
 from llama_recipes_ext.data.reading.names import direction_in
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source, too_long
+from llama_recipes_ext.documents.lines import MAX_LINE, open_bytes
 from llama_recipes_ext.errors import XConstError
 
 log = logging.getLogger(__name__)
