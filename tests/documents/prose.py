@@ -1,0 +1,55 @@
+"""For the tests of HTML, Markdown and subtitles."""
+
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+from llama_recipes_ext.documents.document import Order, Original
+from llama_recipes_ext.documents.formats.registry import read_document
+from llama_recipes_ext.documents.skeleton import Skeleton
+
+HOSTILE = [
+    *"\"'\\&<>*_#`~|[]()!{}$:-+=. ",
+    *("&amp;", "&lt", "-->", "]]>", "- ", "1. ", "**", "---", "```", "[x]", "[^1]", "](u)", "</", "<!--", "{{", "{\\"),
+    *("Wort", "é", "日本語", "「", "。", "\xa0", "\x01", "\x85", "\t", "  ", "www.a.org", "7"),
+]
+
+
+def opened(text, format_name, tgt="de", src="en", encoding="utf-8-sig"):
+    data = text if isinstance(text, bytes) else text.encode()
+    return read_document(Original(Path(f"file.{format_name}"), data, encoding), format_name, Order(src, tgt))
+
+
+def texts(text, format_name, **options):
+    return [segment.text for segment in opened(text, format_name, **options).segments]
+
+
+def is_allowed(segment, translation):
+    return Skeleton(segment.text).accepts(translation) and (not segment.can_hold or segment.can_hold(translation))
+
+
+def translated(text, format_name, *translations, **options):
+    document = opened(text, format_name, **options)
+    for segment, translation in zip(document.segments, translations, strict=True):
+        assert translation is None or is_allowed(segment, translation), (segment.text, translation)
+    return document.write(translations).decode()
+
+
+def hostile_translation(draw, source):
+    """With its codes in any order that the skeleton allows, or None if the text around them spoils that."""
+    skeleton = Skeleton(source)
+    text = ""
+    while (progress := skeleton.follow(text)) is not None:
+        addition = "".join(draw(st.lists(st.sampled_from(HOSTILE), max_size=3)))
+        text += addition if skeleton.follow(text + addition) else ""
+        if progress.wordless or not text.strip():
+            text += "w" if skeleton.follow(text + "w") else ""
+        if progress.placed == skeleton.everything:
+            return text if skeleton.accepts(text) else None
+        text += draw(st.sampled_from(skeleton.next_codes(skeleton.follow(text))))
+    return None
+
+
+def hostile_translations(draw, document):
+    drawn = [(segment, hostile_translation(draw, segment.text)) for segment in document.segments]
+    return [text if text and is_allowed(segment, text) else None for segment, text in drawn]
