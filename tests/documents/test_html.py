@@ -164,14 +164,11 @@ def test_any_translation_stays_text_in_the_same_structure(page, data):
     assert structure_and_letters(document.write(translations).decode()) == (structure, expected)
 
 
-SOUP = re.split(",", """<b>,</b>,<i>,</i>,<a href='>'>,</a>,<p>,</P>,<,<!--,-->,<x y=,",>,old """)
-    *("<b>", "</b>", "<i>", "</i>", "<a href='>'>", "</a>", "<p>", "</P>"),
-    *("<", "<!--", "-->", "<x y=", '"', ">"),
-]
+SOUP = """<b>,</b>,<i>,</i>,<a href='>'>,</a>,<p>,</P>,<,<!--,-->,<x y=,",>,old """
 
 
 @settings(max_examples=150)
-@given(st.lists(st.sampled_from(SOUP), max_size=12).map("".join), st.data())
+@given(st.lists(st.sampled_from(SOUP.split(",")), max_size=12).map("".join), st.data())
 def test_tag_soup_keeps_its_tags(page, data):
     def tags(text):
         found = html5lib._tokenizer.HTMLTokenizer(text)
