@@ -1,9 +1,13 @@
 """For the tests of HTML, Markdown and subtitles."""
 
+import re
+from collections import Counter
 from pathlib import Path
 
+import html5lib
 from hypothesis import strategies as st
 
+from llama_recipes_ext.documents.codes import CODE
 from llama_recipes_ext.documents.document import Order, Original
 from llama_recipes_ext.documents.formats.registry import read_document
 from llama_recipes_ext.documents.skeleton import Skeleton
@@ -46,10 +50,44 @@ def hostile_translation(draw, source):
             text += "w" if skeleton.follow(text + "w") else ""
         if progress.placed == skeleton.everything:
             return text if skeleton.accepts(text) else None
-        text += draw(st.sampled_from(skeleton.next_codes(skeleton.follow(text))))
+        codes = skeleton.next_codes(skeleton.follow(text))
+        if not codes:
+            return None
+        text += draw(st.sampled_from(codes))
     return None
 
 
 def hostile_translations(draw, document):
     drawn = [(segment, hostile_translation(draw, segment.text)) for segment in document.segments]
     return [text if text and is_allowed(segment, text) else None for segment, text in drawn]
+
+
+def wrapped(templates, content):
+    return st.builds(str.format, st.sampled_from(templates), st.lists(content, min_size=1, max_size=4).map("".join))
+
+
+def structure_and_letters(page):
+    """Each element with its ancestors, and all characters that a reader sees, by html5lib."""
+    paths, shown = Counter(), []
+
+    def walk(element, path):
+        name = element.tag if isinstance(element.tag, str) else "comment"
+        path += ((name, *sorted(key for key in element.attrib), element.get("href")),)
+        paths[path] += 1
+        shown.extend([element.text or "", element.tail or "", element.get("alt", ""), element.get("title", "")])
+        for child in element:
+            walk(child, path)
+
+    walk(html5lib.parse(page, namespaceHTMLElements=False), ())
+    return paths, letters("".join(shown))
+
+
+def letters(text):
+    return Counter(re.sub(r"[\s\x01]", "", text))
+
+
+def letters_after(expected, document, translations):
+    for segment, translation in zip(document.segments, translations, strict=True):
+        if translation is not None:
+            expected = expected - letters(CODE.sub("", segment.text)) + letters(CODE.sub("", translation))
+    return expected

@@ -1,5 +1,4 @@
 import codecs
-import re
 from collections import Counter
 
 import html5lib
@@ -8,9 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from llama_recipes_ext.documents.codes import CODE
 from llama_recipes_ext.errors import XConstError
-from tests.documents.prose import hostile_translations, opened, texts, translated
+from tests.documents.prose import (
+    hostile_translations,
+    letters_after,
+    opened,
+    structure_and_letters,
+    texts,
+    translated,
+    wrapped,
+)
 
 MASTODON = (
     '<p><span class="h-card" translate="no"><a href="/@ann" class="u-url mention">@<span>ann</span></a></span> read '
@@ -119,35 +125,11 @@ def test_refusals_name_the_line(data, cause):
         opened(data, "html")
 
 
-def wrapped(templates, content):
-    return st.builds(str.format, st.sampled_from(templates), st.lists(content, min_size=1, max_size=4).map("".join))
-
-
 LEAVES = ["old ", "Old old. ", "\r\n ", "&lt;i&gt; old", "&amp;", "<br>", "<code>k</code>", "<img alt=old>", "<!--k-->"]
 PAIRS = ["<b>{}</b>", "<EM title='old'>{}</EM>", "<span>{}</span>", "<u translate=no>k</u>{}"]
 BLOCKS = ["<p>{}", "<ul><li>{}<li><a href=u>old</a></ul>", "<table><td>{}</table>", "<h1>{}</h1><script>k<b></script>"]
 INLINE = st.recursive(st.sampled_from(LEAVES), lambda inner: wrapped(PAIRS, inner), max_leaves=6)
 PAGES = st.lists(wrapped(BLOCKS, INLINE), min_size=1, max_size=3).map("".join)
-
-
-def structure_and_letters(page):
-    """Each element with its ancestors, and all characters that a reader sees, by html5lib."""
-    paths, shown = Counter(), []
-
-    def walk(element, path):
-        name = element.tag if isinstance(element.tag, str) else "comment"
-        path += ((name, *sorted(key for key in element.attrib), element.get("href")),)
-        paths[path] += 1
-        shown.extend([element.text or "", element.tail or "", element.get("alt", ""), element.get("title", "")])
-        for child in element:
-            walk(child, path)
-
-    walk(html5lib.parse(page, namespaceHTMLElements=False), ())
-    return paths, letters("".join(shown))
-
-
-def letters(text):
-    return Counter(re.sub(r"[\s\x01]", "", text))
 
 
 @settings(max_examples=150)
@@ -158,9 +140,7 @@ def test_any_translation_stays_text_in_the_same_structure(page, data):
     translations = hostile_translations(data.draw, document)
     structure, expected = structure_and_letters(page)
     assert sum(segment.text.count("ld") for segment in document.segments) == page.count("ld")
-    for segment, translation in zip(document.segments, translations, strict=True):
-        if translation is not None:
-            expected = expected - letters(CODE.sub("", segment.text)) + letters(CODE.sub("", translation))
+    expected = letters_after(expected, document, translations)
     assert structure_and_letters(document.write(translations).decode()) == (structure, expected)
 
 

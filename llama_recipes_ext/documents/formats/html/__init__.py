@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from llama_recipes_ext.documents.document import Order, Original, Segment
+from llama_recipes_ext.documents.document import Order, Original
 from llama_recipes_ext.documents.formats.html.declarations import charset_edits, language_edits
 from llama_recipes_ext.documents.formats.html.elements import Elements
 from llama_recipes_ext.documents.formats.html.slots import attribute_slots, text_slots
@@ -18,10 +18,7 @@ class Page:
         self._languages = language_edits(tags, order)
         self._texts = text_slots(tokens)
         self._attributes = attribute_slots(file.text, tags)
-        slots = [*self._texts, *self._attributes]
-        for slot in slots:
-            file.check_length(slot.text, slot.span.start)
-        self.segments = [Segment(slot.text, file.place(slot.span.start)) for slot in slots]
+        self.segments = [file.segment(slot.text, slot.span.start) for slot in [*self._texts, *self._attributes]]
 
     def write(self, translations: Sequence[str | None]) -> bytes:
         given = iter(translations)

@@ -23,7 +23,7 @@ _NAMED = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 
 
 def text_slots(tokens: Sequence[Token]) -> list[Slot]:
-    return [Slot(passage.span, passage.marked.text, partial(_filled, passage, "")) for passage in passages(tokens)]
+    return [passage.slot(partial(_filled, passage, "")) for passage in passages(tokens)]
 
 
 def attribute_slots(source: str, tags: Iterable[Tag]) -> list[Slot]:
@@ -50,7 +50,7 @@ def _slots_of(source: str, attribute: Attribute) -> Iterator[Slot]:
     found = [] if spell_an_address(tokens) else list(passages(tokens))
     for passage in found:
         if attribute.quote:
-            yield Slot(passage.span, passage.marked.text, partial(_filled, passage, attribute.quote))
+            yield passage.slot(partial(_filled, passage, attribute.quote))
         elif len(found) == 1:
             yield Slot(attribute.inner, passage.marked.text, partial(_quoted, passage, attribute.inner))
 

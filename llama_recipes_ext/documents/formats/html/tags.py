@@ -66,7 +66,7 @@ def tags_and_text(source: str, start: int, end: int) -> Iterator[Tag | Token]:
         yield from plain_tokens(source, position, found.start())
         position = found.end()
         if found["insert"]:
-            yield template_token(found)
+            yield template_token(found[0], found.span())
         elif not found["end"]:
             yield Token("mark" if found["comment"] else "boundary", *found.span(), "x")
         else:
@@ -84,7 +84,7 @@ def plain_tokens(source: str, start: int, end: int) -> Iterator[Token]:
     """Of a stretch that has no tags."""
     for found in _VERBATIM.finditer(source, start, end):
         yield from text_tokens(source, start, found.start(), _unescaped)
-        yield template_token(found) if found["insert"] else Token("word", *found.span(), "url")
+        yield template_token(found[0], found.span()) if found["insert"] else Token("word", *found.span(), "url")
         start = found.end()
     yield from text_tokens(source, start, end, _unescaped)
 

@@ -1,13 +1,13 @@
 """Tokens as the texts that a model is given, and a translation as tokens again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import cast
 
 from llama_recipes_ext.documents.formats.prose.grouping import Group, grouped
 from llama_recipes_ext.documents.formats.prose.runs import has_words, runs
-from llama_recipes_ext.documents.formats.prose.splicing import Span, without_controls
+from llama_recipes_ext.documents.formats.prose.splicing import Part, Slot, Span, without_controls
 from llama_recipes_ext.documents.formats.prose.tokens import Token, unwrapped
 from llama_recipes_ext.documents.marking import Inline, Marked, Piece
 
@@ -17,6 +17,9 @@ class Passage:
     places: range  # of its tokens
     span: Span
     marked: Marked
+
+    def slot(self, fill: Callable[[str], Sequence[Part]]) -> Slot:
+        return Slot(self.span, self.marked.text, fill)
 
     def filled(self, translation: str) -> Iterator[str | Token]:
         """New text, which is not yet escaped, and the old markup."""

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from llama_recipes_ext.documents.document import Original
+from llama_recipes_ext.documents.document import Original, Segment
 from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
 
-LINE_END = re.compile(r"\r\n?|\n")
+_LINE_END = re.compile(r"\r\n?|\n")
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -75,8 +75,16 @@ class File:
         self._original = original
         self.text = original.text()
         self.whole = Span(0, len(self.text))
-        self.line_starts = [0, *(end.end() for end in LINE_END.finditer(self.text))]
+        self.line_starts = [0, *(end.end() for end in _LINE_END.finditer(self.text))]
         self.mark = next((mark for mark in _BYTE_ORDER_MARKS if original.data.startswith(mark)), b"")
+
+    def line(self, index: int) -> Span:
+        """Without its end."""
+        start = self.line_starts[index]
+        if index + 1 == len(self.line_starts):
+            return Span(start, len(self.text))
+        end = self.line_starts[index + 1]
+        return Span(start, end - (2 if self.text.endswith("\r\n", start, end) else 1))
 
     def place(self, position: int) -> str:
         return f"line {bisect_right(self.line_starts, position)}"
@@ -87,6 +95,10 @@ class File:
     def check_length(self, text: str, position: int) -> None:
         if len(text) > MAX_LINE:
             raise self.error(position, f"this paragraph is longer than the limit of {MAX_LINE:,} characters.")
+
+    def segment(self, text: str, position: int, can_hold: Callable[[str], bool] | None = None) -> Segment:
+        self.check_length(text, position)
+        return Segment(text, self.place(position), can_hold)
 
     def encoded(self, text: str) -> bytes:
         """UTF-8, which holds any translation, unless a byte order mark says UTF-16."""

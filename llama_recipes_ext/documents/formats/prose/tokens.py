@@ -68,8 +68,8 @@ def text_tokens(source: str, start: int, end: int, unescape: Callable[[str], str
         yield Token("space", last, end, source[last:end])
 
 
-def template_token(found: re.Match[str]) -> Token:
-    return Token("boundary" if _STATEMENT.match(found[0]) else "word", *found.span(), found[0])
+def template_token(written: str, span: tuple[int, int]) -> Token:
+    return Token("boundary" if _STATEMENT.match(written) else "word", *span, written)
 
 
 def spell_an_address(tokens: Iterable[Token]) -> bool:
