@@ -36,6 +36,7 @@ from tests.documents.prose import (
         ("If $a_1 * b_2$ is $5 or $6\n$$\nx = y\n$$\nthen", ["If <math/> is $5 or $6", "then"]),
         ('!!! note "Kept"\n    One\n\n    Two\n\n:::tip\nThree\n:::', ["One", "Two", "Three"]),
         ("## Setup {#setup}\nA [link](u){: .b} to [it][a.B]", ["Setup", "A <a>link</a> to <a2>it</a2>"]),
+        ("- [x] Take `a[0][x]`", ["Take <code/>"]),
         ("{% if a %}\nHi {{ b_c }} you\n{% endif %}", ["Hi {{ b_c }} you"]),
         ("Press <kbd>Esc</kbd> <span title=Now>now</span>", ["Press <kbd/> <span>now</span>", "Now"]),
         ("<details>\n<summary>More *a*</summary>\n\nText\n</details>\n\n<!-- b -->", ["More *a*", "Text"]),
@@ -106,7 +107,7 @@ def as_github_reads(source):
         Options.CMARK_OPT_UNSAFE | Options.CMARK_OPT_FOOTNOTES,
         ["table", "autolink", "strikethrough", "tasklist"],
     )
-    return structure_and_letters(html)
+    return structure_and_letters(html.replace(' checked=""', ""))  # cmark ticks a box for an `[x]` anywhere in its line
 
 
 @settings(max_examples=200)

@@ -8,11 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
+from llama_recipes_ext.documents.formats.markdown.syntax import DEFINED
 from llama_recipes_ext.documents.formats.prose.splicing import File, Span
 from llama_recipes_ext.documents.lines import MAX_NESTING
 
@@ -21,7 +21,6 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 8}).enable("tabl
 _PARSER.use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False)
 _PARSER.core.ruler.enableOnly(["normalize", "block"])
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*+(?:\r\n?|\n)(?=\S)[\s\S]*?[\r\n](?:\1|\.\.\.)[ \t]*+(?=[\r\n]|\Z)")
-_REFERENCE = re.compile(r"(?<=\])\[([^\[\]^][^\[\]]{0,256})\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +45,7 @@ def blocks_and_references(file: File) -> tuple[list[Block], dict[str, Any]]:
     body = "\n" * skipped + file.text[front_matter.end() if front_matter else 0 :]
     found: dict[str, Any] = {}
     blocks = list(_blocks(file, _PARSER.parse(body, found)))
-    # Site generators define labels outside the file, as in `[the parser][package.Parser]`.
-    labels = [*found.get("references", ()), *map(normalizeReference, _REFERENCE.findall(body))]
-    return blocks, {label: {"href": "", "title": ""} for label in labels}
+    return blocks, dict.fromkeys(found.get("references", ()), DEFINED)
 
 
 def is_a_paragraph(text: str) -> bool:

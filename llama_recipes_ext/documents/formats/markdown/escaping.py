@@ -11,7 +11,7 @@ from llama_recipes_ext.documents.formats.prose.tokens import Token
 # Only what could be misread is escaped, since people read Markdown's source too.
 _ANYWHERE = (
     r"[\\`*\[\]~|]|(?<![^\W_])_|_(?![^\W_])|<(?! )|&(?=#?\w+;)|\{(?=[{%#:.]|$)"
-    r"|(?<=\bwww)\.|:(?=//)|(?<![^ ])#(?=#*$)|\$(?=[^\s\d][^$]{0,256}\$|\$)"
+    r"|(?<=www)\.|:(?=//)|(?<![^ ])#(?=#*$)|\$(?=[^\s\d][^$]{0,256}\$|\$)"
 )
 _IN_TEXT = re.compile(_ANYWHERE)
 _IN_TITLE = re.compile(rf"""{_ANYWHERE}|["'()]""")

@@ -21,6 +21,9 @@ _TAGS = {
 # Where GitHub begins and ends a bare address.
 _ADDRESS_START = re.compile(r"(?<![^\s*_~(])|(?<![A-Za-z0-9])(?!www\.)")
 _ADDRESS_END = re.compile(r"""[?!.,:*_~'")]{0,16}(?![^ \t\n<])""")
+# GitHub looks past tildes for the neighbours of emphasis.
+_TILDES_AFTER_A_WORD = re.compile(r"\w~+$")
+_TILDES_BEFORE_A_WORD = re.compile(r"~+\w")
 
 
 def explicit_labels(text: str, markup: Sequence[Markup], words: Sequence[int]) -> Replacements:
@@ -78,6 +81,10 @@ def _is_bare(markup: Markup) -> bool:
 
 def _stands_clear(text: str, markup: Markup) -> bool:
     start, end = markup.span
+    if markup.type in ("em_open", "strong_open"):
+        return not _TILDES_AFTER_A_WORD.search(text, max(0, start - 3), start)
+    if markup.type in ("em_close", "strong_close"):
+        return not _TILDES_BEFORE_A_WORD.match(text, end)
     return not _is_bare(markup) or bool(_ADDRESS_START.match(text, start) and _ADDRESS_END.match(text, end))
 
 

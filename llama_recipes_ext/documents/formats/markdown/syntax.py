@@ -1,10 +1,12 @@
 """markdown-it's inline rules, made to note positions, and what site generators add to them."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
+from markdown_it.common.utils import normalizeReference
 from markdown_it.helpers import parseLinkLabel
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -13,6 +15,7 @@ from llama_recipes_ext.documents.formats.prose.splicing import Span
 from llama_recipes_ext.documents.formats.prose.tokens import EMAIL, TEMPLATE, URL
 
 Rule = Callable[[StateInline, bool], bool]
+DEFINED = {"href": "", "title": ""}  # of a reference, only its label matters
 
 _HARD_BREAK = r"(?:(?<! ) {2,}+|\\)\n[ \t]*+"
 _DIRECTIVE = r"""(?<![^\n])[ \t]*+(?::{3}|={3} ["']|-+8<-+).*|(?<![^\n]):[ \t]+"""  # containers, tabs, definitions
@@ -34,6 +37,7 @@ _BRACKETED = re.compile(
     r"(?P<boundary>\A\[(?:[ xX]|!\w+|TOC)\](?!\S))|(?P<note>\[(?:[\^@][^\s\[\]]{1,64}|\d{1,3})\])"
     r"|(?P<ref>\[\[[^\[\]\n]{1,256}\]\]|\[[^\[\]\n]{1,256}\]\[\])"
 )
+_LABEL = re.compile(r"\[([\w.:-]{1,256})\](?![\[(])")
 _END_OF_TEXT = re.compile(rf"[\\`~*_\[\]!<]|{_VERBATIM.pattern}")
 
 
@@ -117,6 +121,21 @@ def _note_spans(state: StateInline, start: int, new: list[Token]) -> None:
         new[-1].meta["span"] = Span(start, end)
 
 
+def _link(state: StateInline, silent: bool) -> bool:
+    """Site generators define labels outside the file, as for `[the parser][package.Parser]`."""
+    if rules_inline.link(state, silent):
+        return True
+    text_end = -1 if silent or state.linkLevel else parseLinkLabel(state, state.pos, True)
+    label = _LABEL.match(state.src, text_end + 1, state.posMax) if text_end > 0 else None
+    if label is None:
+        return False
+    defined = state.env["references"]
+    state.env["references"] = ChainMap({normalizeReference(label[1]): DEFINED}, defined)
+    is_link = rules_inline.link(state, silent)
+    state.env["references"] = defined
+    return is_link
+
+
 def _angled(state: StateInline, silent: bool) -> bool:
     if not rules_inline.autolink(state, silent):
         return rules_inline.html_inline(state, silent)
@@ -132,7 +151,7 @@ _RULES: dict[str, Rule] = {
     "~": rules_inline.strikethrough.tokenize,
     "*": rules_inline.emphasis.tokenize,
     "_": rules_inline.emphasis.tokenize,
-    "[": rules_inline.link,
+    "[": _link,
     "!": rules_inline.image,
     "<": _angled,
 }

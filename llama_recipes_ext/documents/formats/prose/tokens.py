@@ -37,7 +37,7 @@ URL = (
     rf"(?<![A-Za-z0-9])(?:(?:https?|ftp)://|www\.)(?=\w)(?:{_IN_URL}|\({_IN_URL}{{0,256}}+\)){{1,2000}}"
     r"(?<![?!.,:;*_~'’”»\\])"
 )
-EMAIL = r"(?<![A-Za-z0-9.+-])[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}){1,8}"
+EMAIL = r"(?<![A-Za-z0-9.+-])[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,63}"
 _ADDRESS = re.compile(rf"[a-z]+://\S+|{EMAIL}|[@#][\w.@-]+|(?:[\w-]+\.)+[a-z]{{2,}}(?:/\S*)?")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uff60]"
 _WRAP_WITHOUT_SPACE = regex.compile(rf"(?<={_UNSPACED})[ \t]*+[\r\n][{SPACES}]*+(?={_UNSPACED})")
