@@ -3,8 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # it then runs kernels in numpy. Set before anything imports it
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

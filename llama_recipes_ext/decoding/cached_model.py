@@ -1,59 +1,37 @@
-"""A transformers model as a `BeamModel`: prefill, steps, and how many sentences the memory holds."""
+"""A model whose cache has one row of equal length for each sentence, which PyTorch's own attention reads."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from llama_recipes_ext.decoding.beams import Candidates, Job, force
+from llama_recipes_ext.decoding.beams import Candidates, Job
 from llama_recipes_ext.decoding.cache import Cache, PrefillPlan, StepPlan
-from llama_recipes_ext.decoding.candidates import top_candidates
-from llama_recipes_ext.decoding.graphs import Graphs
-from llama_recipes_ext.decoding.slots import Slots
-from llama_recipes_ext.decoding.steering import EXTRA_CHOICES, Array
-from llama_recipes_ext.modeling.attention import head_width, hidden_states
-from llama_recipes_ext.modeling.head import Head
-from llama_recipes_ext.modeling.packed_attention import plan_kind
-from llama_recipes_ext.modeling.packing import pack
+from llama_recipes_ext.decoding.searched_model import SearchedModel, round_up
+from llama_recipes_ext.decoding.steering import Array
+from llama_recipes_ext.modeling.attention import Plan, cache_shape, hidden_states
+from llama_recipes_ext.modeling.packing import Packing
 
-_PREFILL_TOKENS = {"cpu": 1024, "cuda": 4096}
-_MOST_BEAMS_IN_A_GRAPH = 640  # beyond this the GPU, not the launching, sets the pace
 _BLOCK = 64  # capacities and graphed lengths are multiples of this
 
 
-class CachedModel:
+class CachedModel(SearchedModel):
     def __init__(self, model: Any, dtype: torch.dtype, memory: int, graphs: bool) -> None:
-        self.model, self.dtype, self.device = model, dtype, model.device
-        self.head = Head.of(model, dtype)
+        super().__init__(model, dtype, graphs)
         self.cache = self._new_cache()
         self.most_slots = memory // self.cache.bytes_per_slot
-        self.graphs = Graphs(self.device) if graphs else None
-        self.start(1, [], 1)
-
-    def start(self, beams: int, end_tokens: Sequence[int], most_sentences: int) -> None:
-        """Begin a search. The cache's memory, and the graphs on it, stay."""
-        self.slots, self.most_sentences = Slots(beams), most_sentences
-        self.end_tokens = torch.tensor(end_tokens, dtype=torch.int64, device=self.device)
-        self._steered = np.zeros(0, np.bool_)  # by sentence
 
     def admit(self, waiting: Iterator[Job], count: int) -> Candidates | None:
         first, held = next(waiting), len(self.slots)
         self._plan_for(first, held + count)
-        rows = min(self.cache.rows, self.most_sentences)
-        # A prefill of one sentence would waste a pass over the weights, so places are filled several at a time.
-        if rows - held < min(max(rows // 8, 1), count):
+        places = min(self.cache.rows, self.most_sentences) - held
+        if not self._is_worth_a_prefill(places, count):
             return None
-        jobs: list[Job] = []
-        tokens = 0
-        for job in chain([first], waiting):
-            tokens += len(job.prompt)
-            full = held + len(jobs) == rows or (jobs and tokens > _PREFILL_TOKENS[self.device.type])
-            if full or len(job.prompt) > self.cache.capacity:
-                break
-            jobs.append(job)
+        fitting = takewhile(lambda job: len(job.prompt) <= self.cache.capacity, chain([first], waiting))
+        jobs = self._one_prefill(islice(fitting, places))
         return self._first_candidates(jobs) if jobs else None
 
     def step(self, parents: Array, tokens: Array) -> Candidates:
@@ -63,33 +41,21 @@ class CachedModel:
             capacity = round_up(used * 5 // 4, _BLOCK)
             self._resize(min(self.cache.rows, self._rows_that_fit(capacity)), capacity)
         held = len(self.slots)
-        graphs = self.graphs if held * self.slots.beams <= _MOST_BEAMS_IN_A_GRAPH else None
-        rows = min(round_up(held, 8) if held > 4 else held, self.cache.rows) if graphs else held
-        multiple = _BLOCK if graphs else 16
+        multiple = _BLOCK if self._has_graph() else 16
         if self.device.type == "cpu" and self.dtype == torch.bfloat16 and self.cache.capacity <= 2 * used:
             multiple = self.cache.capacity  # oneDNN reads whole rows where they lie, but copies parts of rows first
         self.slots.resize(round_up(used, multiple))
         positions = self.slots.lengths[:, None] - 1
         inputs = [tokens[:held], positions, slots[:held], self.slots.visible, positions - self.slots.positions]
-        inputs += self._other_inputs(multiple)
         # Rows added to reach a graph's size write to parts of the cache that no sentence holds.
-        tensors = [torch.from_numpy(_with_rows(array, rows)).to(self.device) for array in inputs]
-        states = graphs(self._forward, *tensors) if graphs else self._forward(*tensors)
-        return self._top(states[:held])
+        return self._stepped([*inputs, *self._other_inputs(multiple)], min(self._rows_of_step(), self.cache.rows))
 
     def keep(self, order: Array) -> None:
-        self._steered = self._steered[order]
-        self.slots.keep(order)
+        super().keep(order)
         self.cache.keep(order, self._used())
 
     def _new_cache(self) -> Cache:
-        config = self.model.config.get_text_config()
-        width = head_width(config)
-        return Cache(config.num_hidden_layers, config.num_key_value_heads, width, self.dtype, self.device)
-
-    def _expected(self, job: Job) -> int:
-        """The slots that one beam will probably fill."""
-        return len(job.prompt) + min(job.budget, len(job.prompt))
+        return Cache(*cache_shape(self.model.config), self.dtype, self.device)
 
     def _used(self) -> int:
         return self.slots.used()
@@ -103,29 +69,12 @@ class CachedModel:
         plan = StepPlan(self.cache, slots, visible, distances)
         return hidden_states(self.model, tokens, positions.expand_as(tokens), plan)
 
-    def _prefill(self, prompts: list[list[int]]) -> Tensor:
-        """Stores the prompts after the sentences held. Returns the states that predict their first tokens."""
-        packing = pack(prompts)
-        inner = plan_kind(self.model.config, self.device, self.dtype)(packing, self.device)
-        plan = PrefillPlan(self.cache, packing, len(self.slots), inner)
-        tokens, positions = torch.tensor([[packing.tokens], [packing.positions]], device=self.device)
-        states = hidden_states(self.model, tokens, positions, plan)[0, [rows[-1] for rows in packing.rows]]
-        self.slots.add([len(prompt) for prompt in prompts])
-        return states[:, None]
-
-    def _first_candidates(self, jobs: list[Job]) -> Candidates:
-        self._steered = np.append(self._steered[: len(self.slots)], [job.steering is not None for job in jobs])
-        first = self._top(self._prefill([job.prompt for job in jobs]))
-        force(first, jobs)
-        return Candidates(*(part.repeat(self.slots.beams, axis=1) for part in first))
-
-    def _top(self, states: Tensor) -> Candidates:
-        onward = self.slots.beams + EXTRA_CHOICES * int(self._steered.any())
-        return top_candidates(self.head, states, onward, self.end_tokens, self.slots.beams)
+    def _storing(self, packing: Packing, inner: Plan) -> Plan:
+        return PrefillPlan(self.cache, packing, len(self.slots), inner)
 
     def _plan_for(self, job: Job, sentences: int) -> None:
         """Reshape the cache when `job` needs longer rows, or when shorter ones would hold many more sentences."""
-        expected = self._expected(job) + 4 * self.slots.beams
+        expected = self._expected(job)
         capacity = round_up(max(expected, self._used() * 9 // 8), _BLOCK)
         rows = min(sentences, self.most_sentences, self._rows_that_fit(capacity))
         if rows > len(self.slots) and (expected > self.cache.capacity or rows > 1.25 * self.cache.rows):
@@ -139,11 +88,3 @@ class CachedModel:
             self.graphs.forget()
         self.slots.keep(np.arange(min(rows, len(self.slots))))
         self.cache.resize(rows, capacity, len(self.slots))
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
-def _with_rows(array: Array, rows: int) -> Array:
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from llama_recipes_ext.decoding.beams import Job
 from llama_recipes_ext.decoding.cache import Cache, StepPlan
-from llama_recipes_ext.decoding.cached_model import CachedModel, round_up
+from llama_recipes_ext.decoding.cached_model import CachedModel
+from llama_recipes_ext.decoding.searched_model import round_up
 from llama_recipes_ext.decoding.steering import Array
 from llama_recipes_ext.modeling import m2m100
 from llama_recipes_ext.modeling.attention import Rule, as_bias, attend, varying_shapes
@@ -33,7 +34,7 @@ class CachedSeq2Seq(CachedModel):
         return Cache(2 * self.depth, heads, self.model.config.d_model // heads, self.dtype, self.device)
 
     def _expected(self, job: Job) -> int:
-        return len(job.prompt)
+        return len(job.prompt) + 4 * self.slots.beams
 
     def _used(self) -> int:
         return max(self.slots.used(), int(self.source_lengths[: len(self.slots)].max(initial=0)))

@@ -11,6 +11,7 @@ from llama_recipes_ext.decoding.beams import Hypothesis, Job
 from llama_recipes_ext.decoding.cached_model import CachedModel
 from llama_recipes_ext.decoding.cached_seq2seq import CachedSeq2Seq
 from llama_recipes_ext.decoding.search import beam_search
+from llama_recipes_ext.decoding.searched_model import SearchedModel
 from llama_recipes_ext.decoding.with_generate import generate_search
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import attention
@@ -28,13 +29,15 @@ def cache_memory(device: torch.device) -> int:
 
 
 class Decoder:
-    def __init__(self, model: Any, end_tokens: Sequence[int], dtype: torch.dtype, memory: int, graphs: bool) -> None:
+    def __init__(
+        self, model: Any, end_tokens: Sequence[int], dtype: torch.dtype, memory: int, graphs: bool, triton: bool = False
+    ) -> None:
+        """With `triton` the model's layers are rewritten, and can no longer train."""
         self.model, self.config, self.end_tokens = model, model.config, end_tokens
         self.dtype, self.memory, self.graphs = dtype, memory, graphs
-        self.cached: CachedModel | None = None
+        self.cached: SearchedModel | None = None
         self.fast = attention.has_fast_path(model.config) or model.config.model_type == attention.FAST_ENCODER_DECODER
-        if self.fast and not model.config.is_encoder_decoder:
-            attention.use_planned_attention(model)
+        self._kind = _prepared(model, triton) if self.fast else None
 
     @torch.no_grad()
     def decode(
@@ -74,9 +77,22 @@ class Decoder:
     def _search(
         self, jobs: list[Job], beam_size: int, batch_size: int, more: Callable[[], Sequence[Job]]
     ) -> Iterator[tuple[int, Hypothesis]]:
-        if not self.fast:
+        if self._kind is None:
             return generate_search(self.model, jobs, beam_size, self.end_tokens, batch_size)
-        kind = CachedSeq2Seq if self.config.is_encoder_decoder else CachedModel
-        self.cached = self.cached or kind(self.model, self.dtype, self.memory, self.graphs)
+        self.cached = self.cached or self._kind(self.model, self.dtype, self.memory, self.graphs)
         self.cached.start(beam_size, self.end_tokens, batch_size)
         return beam_search(self.cached, jobs, beam_size, self.end_tokens, more)
+
+
+def _prepared(model: Any, triton: bool) -> Callable[[Any, torch.dtype, int, bool], SearchedModel]:
+    """Gives the model the layers that it will decode with, and returns the kind of cache that goes with them."""
+    if model.config.is_encoder_decoder:
+        return CachedSeq2Seq
+    attention.use_planned_attention(model)
+    if not triton:
+        return CachedModel
+    from llama_recipes_ext.decoding.paged.model import PagedModel
+    from llama_recipes_ext.modeling.fused.layer import fuse_layers
+
+    fuse_layers(model)
+    return PagedModel

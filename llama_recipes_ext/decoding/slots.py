@@ -47,10 +47,10 @@ class Slots:
         return slots
 
     def resize(self, width: int) -> None:
-        self.visible, self.positions = _with_width(self.visible, width), _with_width(self.positions, width)
+        self.visible, self.positions = with_width(self.visible, width), with_width(self.positions, width)
 
 
-def _with_width(array: Array, width: int) -> Array:
+def with_width(array: Array, width: int) -> Array:
     if width <= array.shape[-1]:
         return array[..., :width]
     return np.concatenate([array, np.zeros((*array.shape[:-1], width - array.shape[-1]), array.dtype)], axis=-1)

@@ -86,7 +86,7 @@ class Skeleton:
                 yield place
 
     def _arranged(self) -> tuple[list[int], list[int]]:
-        """For each code, the pair that it lies in, and the codes that must come first. A closing tag lies in its pair."""
+        """For each code, the pair that it lies in or closes, and the codes that must come first."""
         parents: list[int] = []
         needs: list[int] = []
         open_pairs = [_TOP]

@@ -42,6 +42,12 @@ def head_width(config: Any) -> int:
     return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
 
+def cache_shape(config: Any) -> tuple[int, int, int]:
+    """Layers, heads with keys, and their width."""
+    config = config.get_text_config()
+    return config.num_hidden_layers, config.num_key_value_heads, head_width(config)
+
+
 def use_planned_attention(model: Any) -> None:
     AttentionInterface.register(NAME, _planned_attention)
     model.get_decoder().set_attn_implementation(NAME)

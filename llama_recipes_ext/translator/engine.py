@@ -21,6 +21,7 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import language_script
 from llama_recipes_ext.modeling import kernels, loading
 from llama_recipes_ext.modeling.devices import hardware
+from llama_recipes_ext.modeling.devices.triton_support import has_triton
 from llama_recipes_ext.translator.guard.token_counts import TokenCounts
 from llama_recipes_ext.translator.requests import More, Request, TooLong, Translation, as_line
 
@@ -53,7 +54,7 @@ class Engine:
         encoder = text_encoder(loading.load_tokenizer(source.tokenizer, settings.trust_remote_code), config)
         model = _inference_model(source, settings, dtype, device)
         graphs = device.type == "cuda" and not settings.quantization
-        decoder = Decoder(model, stop_tokens(model, encoder), dtype, cache_memory(device), graphs)
+        decoder = Decoder(model, stop_tokens(model, encoder), dtype, cache_memory(device), graphs, has_triton(device))
         return cls(decoder, encoder, source.prompt_type, source.guard_file(runs.GUARD_TOKENS))
 
     def check(self, requests: Sequence[Request], settings: DecodingSettings) -> None:

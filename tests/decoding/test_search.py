@@ -9,11 +9,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llama_recipes_ext.decoding import cached_model, candidates
+from llama_recipes_ext.decoding import cached_model, candidates, searched_model
 from llama_recipes_ext.decoding.beams import Job
 from llama_recipes_ext.decoding.decoder import Decoder
 from llama_recipes_ext.decoding.slots import Slots
 from llama_recipes_ext.modeling import kernels
+from llama_recipes_ext.modeling.devices.triton_support import has_triton
 from tests.support import DEVICES, FAMILIES, VOCABULARY, needs_gpu, tiny_model
 
 ENDS = list(range(1, 60))  # many, so that a random model ends at all sorts of lengths
@@ -42,7 +43,7 @@ def decoder_for(model, memory=2**28, ends=ENDS, dtype=torch.float32):
     model = copy.deepcopy(model).to(dtype)
     kernels.use_fast_kernels(model, model.device)
     kernels.prepack_weights(model)
-    return Decoder(model, ends, dtype, memory, graphs=model.device.type == "cuda")
+    return Decoder(model, ends, dtype, memory, model.device.type == "cuda", has_triton(model.device))
 
 
 def decoded(decoder, jobs, beam_size, batch_size=None):
@@ -101,11 +102,11 @@ def test_rows_padded_to_a_graphs_size_change_nothing(monkeypatch):
             return step(*inputs)
 
     shapes, model, jobs = set(), tiny_model("gemma3_text", tie_word_embeddings=False), random_jobs(20)
-    monkeypatch.setattr(cached_model, "Graphs", Replayed)
+    monkeypatch.setattr(searched_model, "Graphs", Replayed)
     decoder = decoder_for(model)
     decoder.graphs = True
     assert decoded(decoder, jobs, 3, batch_size=16) == generated(model, jobs, 3)
-    assert {rows for rows, _, _ in shapes} <= {1, 2, 3, 4, 8, 16}
+    assert {rows for rows, _, _ in shapes} <= {1, 16}
     assert {length for _, _, length in shapes} == {64}
 
 

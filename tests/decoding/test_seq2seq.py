@@ -7,7 +7,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from llama_recipes_ext import Translator
-from llama_recipes_ext.decoding import cached_model
+from llama_recipes_ext.decoding import searched_model
 from llama_recipes_ext.decoding.beams import Job
 from llama_recipes_ext.decoding.decoder import Decoder
 from llama_recipes_ext.errors import XConstError
@@ -62,7 +62,7 @@ def test_growth_eviction_latecomers_and_graph_padding_change_nothing(monkeypatch
 
     model, jobs = seq2seq.tiny_seq2seq(96, tie_word_embeddings=False), random_jobs(9, longest=90, exact=True)
     expected = generated(model, jobs, 3)
-    monkeypatch.setattr(cached_model, "Graphs", Replayed)
+    monkeypatch.setattr(searched_model, "Graphs", Replayed)
     for graphs, slots in ((False, 260), (True, 2000)):
         decoder, late = decoder_for(model, memory=1024 * slots, ends=ENDS), iter(jobs[3:])
         decoder.graphs = graphs

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from llama_recipes_ext import XConstError
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.training import FinetuneSettings
-from llama_recipes_ext.decoding import cached_model
+from llama_recipes_ext.decoding import searched_model
 from llama_recipes_ext.modeling import fp8, packed_attention
 from llama_recipes_ext.modeling.devices import cgroups, hardware
 from llama_recipes_ext.training import assembly, stepper
@@ -150,7 +150,7 @@ def test_a_step_that_becomes_a_graph_never_waits_for_the_host(family, monkeypatc
                 return step(*inputs)
 
     seen, decoder = Operators(), test_search.decoder_for(copy.deepcopy(tiny_model(family)), dtype=torch.bfloat16)
-    monkeypatch.setattr(cached_model, "Graphs", Watched)
+    monkeypatch.setattr(searched_model, "Graphs", Watched)
     decoder.graphs = True
     test_search.decoded(decoder, test_search.random_jobs(3), 2)
     names = {name for name, *_ in seen.calls}

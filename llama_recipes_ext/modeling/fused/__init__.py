@@ -1,0 +1,1 @@
+"""Decoder layers for inference, with fewer and larger kernels."""
