@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -15,7 +16,8 @@ from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.config.endpoint import PROMPT, Endpoint
 from llama_recipes_ext.config.translation import SystemSettings
 from llama_recipes_ext.errors import XConstError, require
-from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.codes import Direction, parse_regional
+from llama_recipes_ext.languages.regions import languages_of, nearest_aloud
 
 _SMALL_FILES = ("config.json", runs.ADAPTER_CONFIG, "tokenizer_config.json", *runs.COMPANIONS)
 
@@ -90,6 +92,15 @@ class ModelSource:
     @property
     def trained_directions(self) -> set[Direction] | None:
         return {Direction.parse(name) for name in self.run.directions} if self.run else None
+
+    @cached_property
+    def languages(self) -> frozenset[str]:
+        """Those that its run trained on, as source or target."""
+        return languages_of(self.trained_directions or ())
+
+    def language(self, text: str) -> str:
+        """The code under which this model knows the language that the user wrote: `pt_BR` or `pt` for `pt-BR`."""
+        return nearest_aloud(parse_regional(text), self.languages)
 
     def guard_file(self, name: str) -> Path | None:
         path = (self.borrowed_folder or (self.general or self).folder) / name

@@ -24,6 +24,9 @@ _LOCALE = re.compile(
 )
 _MODIFIER_SCRIPTS = {"latin": "Latn", "latn": "Latn", "ijekavianlatin": "Latn", "cyrillic": "Cyrl", "cyrl": "Cyrl"}
 _OLDER_TAGS = {"zh-chs": "zh-Hans", "zh_chs": "zh-Hans", "zh-cht": "zh-Hant", "zh_cht": "zh-Hant"}
+# Only these write differently by region. Elsewhere CLDR's guess for a region is not to be trusted.
+_SCRIPT_BY_REGION = ("zh", "yue", "sr", "pa")
+_REGION = re.compile(r"_([A-Z]{2}|\d{3})$")
 _QUALIFIED = re.compile(r"([^(]+)\(([^()]+)\)")
 
 
@@ -41,19 +44,43 @@ def parse_language(text: str) -> str:
 @lru_cache(maxsize=4096)
 def find_language(text: str) -> str | None:
     """`parse_language`, with None for text that names no language."""
-    text = " ".join(text.split())
-    if len(text) > 64:
-        return None
-    language = _from_tag(_COUNTRIES.get(text.lower(), text)) or _from_name(text)
+    language = _as_written(text)
     if language is None or not language.language or _NOT_LANGUAGES.fullmatch(language.language):
         return None
-    base = _KEPT_APART.get(re.split("[-_]", text.lower())[0]) or _KEPT_APART.get(language.language)
+    base = _KEPT_APART.get(re.split("[-_]", text.strip().lower())[0]) or _KEPT_APART.get(language.language)
     base = base or str(Language.get(language.language).prefer_macrolanguage().language)
     script = language.script or (language.maximize().script if language.territory else None)
     if script in (None, language_script(base)) or (base, script) in _SAME_SCRIPT:
         return base
-    # Only these write differently by region. Elsewhere CLDR's guess for a region is not to be trusted.
-    return f"{base}_{script}" if language.script or base in ("zh", "yue", "sr", "pa") else base
+    return f"{base}_{script}" if language.script or base in _SCRIPT_BY_REGION else base
+
+
+def parse_regional(text: str) -> str:
+    """`parse_language` with the region kept: `pt_BR`, `es_419`, `zh_Hant_HK`. English is one language everywhere."""
+    return find_regional(text) or parse_language(text)
+
+
+@lru_cache(maxsize=4096)
+def find_regional(text: str) -> str | None:
+    code, written = find_language(text), _as_written(text)
+    return f"{code}_{written.territory}" if code and code != "en" and written and written.territory else code
+
+
+@lru_cache(maxsize=4096)
+def without_region(code: str) -> str:
+    return _REGION.sub("", code)
+
+
+def has_region(code: str) -> bool:
+    return without_region(code) != code
+
+
+def language_tag(text: str) -> str:
+    """The BCP 47 tag of what the user wrote, for a document's header: `pt-BR`, `en-GB`, `de`, `zh-Hant`, `zh-TW`."""
+    base, _, unusual_script = parse_language(text).partition("_")
+    written = _as_written(text) or Language.make()
+    script = written.script if base in _SCRIPT_BY_REGION else unusual_script
+    return "-".join(filter(None, [base, script, written.territory]))
 
 
 @cache
@@ -69,6 +96,8 @@ def language_name(code: str) -> str:
     base, _, script = code.partition("_")
     if code in _NAMES:
         return _NAMES[code]
+    if region := _REGION.search(code):
+        return f"{language_name(without_region(code))} ({Language.make(territory=region[1]).territory_name()})"
     if script:
         return f"{language_name(base)} ({Language.make(script=script).script_name()})"
     return Language.make(language=base).language_name()
@@ -82,7 +111,7 @@ def is_english_name(word: str) -> bool:
 @cache
 def language_script(code: str) -> str:
     """The ISO 15924 code of the script: `Latn`, `Cyrl`, `Hans`, `Jpan`."""
-    base, _, script = code.partition("_")
+    base, _, script = without_region(code).partition("_")
     return script or _SCRIPTS.get(base) or str(Language.make(language=base).maximize().script)
 
 
@@ -115,6 +144,13 @@ class Direction:
 def _miscased(tag: str) -> int:
     first, *rest = re.split("[-_]", tag)
     return first.isupper() + sum(part.islower() for part in rest)
+
+
+def _as_written(text: str) -> Language | None:
+    text = " ".join(text.split())
+    if len(text) > 64:
+        return None
+    return _from_tag(_COUNTRIES.get(text.lower(), text)) or _from_name(text)
 
 
 def _standard_spelling(tag: str) -> str:
