@@ -45,6 +45,11 @@ class EvaluationRecord:
     def limit(self) -> int | None:
         return self.about.get("limit")
 
+    @property
+    def joins_regions(self) -> bool:
+        """An evaluation from before the flag read its test set as if it was given."""
+        return bool(self.scoring and self.scoring.get("join_regions", True))
+
     def text(self) -> str:
         named = {
             "trained": None if self.trained is None else sorted(map(str, self.trained)),

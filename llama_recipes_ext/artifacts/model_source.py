@@ -102,6 +102,9 @@ class ModelSource:
         """The code under which this model knows the language that the user wrote: `pt_BR` or `pt` for `pt-BR`."""
         return nearest_aloud(parse_regional(text), self.languages)
 
+    def direction(self, asked: Direction) -> Direction:
+        return Direction(self.language(asked.src), self.language(asked.tgt))
+
     def guard_file(self, name: str) -> Path | None:
         path = (self.borrowed_folder or (self.general or self).folder) / name
         return path if path.is_file() else None

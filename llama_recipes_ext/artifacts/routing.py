@@ -5,7 +5,7 @@ from pathlib import Path
 
 from llama_recipes_ext import files
 from llama_recipes_ext.artifacts.stored import stored_json
-from llama_recipes_ext.languages.codes import parse_language
+from llama_recipes_ext.languages.codes import parse_regional
 
 FORMAT_VERSION = 1
 ROUTES = "routing.json"
@@ -18,7 +18,7 @@ GENERAL_FROM_SPECIALIST = f"../../{GENERAL}"
 def read(folder: Path) -> tuple[Path, dict[str, Path]]:
     """The folders of the general model, and of each target language's specialist."""
     with stored_json(folder / ROUTES, "Copy it again, or repeat the specialize command.", FORMAT_VERSION) as stored:
-        targets = {parse_language(code): _member(folder, name) for code, name in stored["targets"].items()}
+        targets = {parse_regional(code): _member(folder, name) for code, name in stored["targets"].items()}
         return _member(folder, stored["general"]), targets
 
 

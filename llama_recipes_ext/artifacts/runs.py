@@ -70,6 +70,11 @@ class RunRecord:
     def of(cls, folder: Path) -> "RunRecord | None":
         return cls.read(folder / RECORD) if (folder / RECORD).exists() else None
 
+    @property
+    def predates_regions(self) -> bool:
+        """Then its data was read as under --join_regions."""
+        return "join_regions" not in self.settings
+
     def write(self, folder: Path) -> None:
         files.write_json(folder / RECORD, asdict(self) | {"format_version": FORMAT_VERSION})
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from llama_recipes_ext.config.fields import CORPUS, DATA, FILE, NOTHING, OUTPUT, REQUIRED, Settings, flag
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction, parse_language, same_language
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,7 @@ class ReadingSettings(Settings):
         (), "the only columns to read, as HEADER or HEADER=LANGUAGE, such as Original=en,Reviewed=de", DATA
     )
     encoding: str = flag("utf-8-sig", "of text files, such as utf-16, or of some: a.csv=cp1252,*.txt=utf-16", DATA)
+    join_regions: bool = flag(False, "read regions such as pt-BR and pt-PT as one language", DATA)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +74,7 @@ class MultiwaySettings(CorpusSettings):
         super().__post_init__()
         pivot = parse_language(self.pivot)
         for direction in map(Direction.parse, self.directions):
-            if pivot in (direction.src, direction.tgt):
+            if same_language(pivot, direction.src) or same_language(pivot, direction.tgt):
                 raise XConstError(f"--directions names the pairs to write, and {direction} holds the pivot language.")
 
 

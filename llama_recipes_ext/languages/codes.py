@@ -62,8 +62,8 @@ def parse_regional(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def find_regional(text: str) -> str | None:
-    code, written = find_language(text), _as_written(text)
-    return f"{code}_{written.territory}" if code and code != "en" and written and written.territory else code
+    code = find_language(text)
+    return f"{code}_{region}" if code not in (None, "en") and (region := _region_in(text)) else code
 
 
 @lru_cache(maxsize=4096)
@@ -75,12 +75,16 @@ def has_region(code: str) -> bool:
     return without_region(code) != code
 
 
+def same_language(code: str, other: str) -> bool:
+    return without_region(code) == without_region(other)
+
+
 def language_tag(text: str) -> str:
     """The BCP 47 tag of what the user wrote, for a document's header: `pt-BR`, `en-GB`, `de`, `zh-Hant`, `zh-TW`."""
     base, _, unusual_script = parse_language(text).partition("_")
     written = _as_written(text) or Language.make()
     script = written.script if base in _SCRIPT_BY_REGION else unusual_script
-    return "-".join(filter(None, [base, script, written.territory]))
+    return "-".join(filter(None, [base, script, _region_in(text)]))
 
 
 @cache
@@ -128,15 +132,18 @@ class Direction:
     def reversed(self) -> "Direction":
         return Direction(self.tgt, self.src)
 
+    def without_regions(self) -> "Direction":
+        return Direction(without_region(self.src), without_region(self.tgt))
+
     @classmethod
     def parse(cls, text: str) -> "Direction":
-        """Read `de-en`, `deu_Latn-eng_Latn`, `pt-BR-en-US` or `German-English`."""
+        """Read `de-en`, `deu_Latn-eng_Latn`, `pt-BR-en-US` or `German-English`. Regions are kept."""
         cuts = [cut for pattern in ("-", "_|2") for cut in re.finditer(pattern, text[:130])]
         # Tags hold hyphens of their own, so `pt-BR-en` is cut where both halves are written as tags should be.
         cuts.sort(key=lambda cut: _miscased(text[: cut.start()]) + _miscased(text[cut.end() :]))
         for cut in cuts:
-            src, tgt = find_language(text[: cut.start()]), find_language(text[cut.end() :])
-            if src and tgt and src != tgt:
+            src, tgt = find_regional(text[: cut.start()]), find_regional(text[cut.end() :])
+            if src and tgt and not same_language(src, tgt):
                 return cls(src, tgt)
         raise XConstError(f"{text!r} is not a direction. Give two different languages, such as de-en.")
 
@@ -151,6 +158,12 @@ def _as_written(text: str) -> Language | None:
     if len(text) > 64:
         return None
     return _from_tag(_COUNTRIES.get(text.lower(), text)) or _from_name(text)
+
+
+def _region_in(text: str) -> str | None:
+    written = _as_written(text)
+    # langcodes takes Dari for Persian of Afghanistan.
+    return written.territory if written and find_language(text) != "prs" else None
 
 
 def _standard_spelling(tag: str) -> str:

@@ -14,7 +14,14 @@ from langcodes.data_dicts import MACROLANGUAGES
 
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.files import atomic
-from llama_recipes_ext.languages.codes import find_language, has_letters, language_name, language_script, parse_language
+from llama_recipes_ext.languages.codes import (
+    find_language,
+    has_letters,
+    language_name,
+    language_script,
+    parse_language,
+    without_region,
+)
 from llama_recipes_ext.languages.fasttext_file import check_whole
 from llama_recipes_ext.languages.scripts import in_wrong_script
 
@@ -96,6 +103,7 @@ class LanguageIdentifier:
 
         lid.176's first guess is often a neighbour (Croatian for Bosnian), but then the truth is seldom far behind.
         """
+        code = without_region(code)
         if not self.knows(code):
             if code not in self._unknown:
                 self._unknown.add(code)

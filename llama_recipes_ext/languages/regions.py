@@ -3,12 +3,22 @@
 import logging
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import product
 
-from langcodes import tag_distance
+from langcodes import Language, tag_distance
 
-from llama_recipes_ext.languages.codes import Direction, language_name, language_tag, without_region
+from llama_recipes_ext.languages.codes import (
+    Direction,
+    has_region,
+    language_name,
+    language_tag,
+    same_language,
+    without_region,
+)
 
 logger = logging.getLogger(__name__)
+# Plain `pt` is Portugal's in gettext catalogues and Brazil's in CLDR.
+_NO_USUAL_REGION = {"pt"}
 
 
 def languages_of(directions: Iterable[Direction]) -> frozenset[str]:
@@ -17,17 +27,52 @@ def languages_of(directions: Iterable[Direction]) -> frozenset[str]:
 
 def regions_of(code: str, known: Iterable[str]) -> list[str]:
     """The known codes of the same language, the plain one included."""
-    return sorted(other for other in known if without_region(other) == without_region(code))
+    return sorted(other for other in known if same_language(code, other))
+
+
+def corpus_codes(stated: Collection[str], known: Collection[str] = (), keep_lone: bool = False) -> dict[str, str]:
+    """What a corpus calls each code that its files state. A region stays only beside another form of its language.
+
+    A model's `known` languages count as being there too, if it keeps regions of that language apart.
+    """
+    return {code: _corpus_code(code, stated, known, keep_lone) for code in stated}
+
+
+def _corpus_code(code: str, stated: Collection[str], known: Collection[str], keep_lone: bool) -> str:
+    plain, forms, known_forms = without_region(code), set(regions_of(code, stated)), regions_of(code, known)
+    if code == plain or code in known:
+        return code
+    if any(map(has_region, known_forms)):
+        forms.update(known_forms)
+    if forms == {code}:
+        return code if keep_lone and not _is_usual(code) else plain
+    return plain if plain in forms and _is_usual(code) else code
+
+
+def _is_usual(code: str) -> bool:
+    """Whether the plain language stands for this region, as `de` does for `de_DE`."""
+    plain = without_region(code)
+    return plain not in _NO_USUAL_REGION and code == f"{plain}_{Language.get(plain).maximize().territory}"
+
+
+def meant(code: str, offered: Collection[str]) -> list[str]:
+    """What a code selects in data: itself, else the plain language. A plain code else selects all its regions."""
+    for own in (code, without_region(code)):
+        if own in offered:
+            return [own]
+    return [] if has_region(code) else regions_of(code, offered)
+
+
+def directions_meant(wanted: Iterable[Direction], offered: Collection[str]) -> list[Direction]:
+    """A language that selects nothing stays as it is, to be reported as missing."""
+    sides = ([meant(code, offered) or [code] for code in (each.src, each.tgt)] for each in wanted)
+    return list(dict.fromkeys(Direction(*pair) for both in sides for pair in product(*both)))
 
 
 def nearest(code: str, known: Collection[str]) -> str:
     """The code itself if it is known, else the plain language, else the known region that CLDR finds closest."""
-    plain, regions = without_region(code), regions_of(code, known)
-    if code in known:
-        return code
-    if plain in known or not regions:
-        return plain
-    return min(regions, key=lambda region: tag_distance(code, region))
+    choices = meant(code, known) or regions_of(code, known) or [without_region(code)]
+    return min(choices, key=lambda region: tag_distance(code, region)) if len(choices) > 1 else choices[0]
 
 
 @lru_cache(maxsize=4096)  # so that it is said once

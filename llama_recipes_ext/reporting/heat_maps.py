@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from llama_recipes_ext.languages.codes import find_language, language_name
+from llama_recipes_ext.languages.codes import find_regional, language_name
 from llama_recipes_ext.reporting.tables import english_first
 from llama_recipes_ext.scoring.comparison.bootstrap import Estimate
 from llama_recipes_ext.scoring.comparison.paired import NO_LANGUAGE, Comparison, Result, all_strays
@@ -98,7 +98,7 @@ def spoken_name(code: str | None) -> str:
     """The identifier may also answer with a label that is no language's code."""
     if code in (None, NO_LANGUAGE):
         return "no words"
-    return language_name(code) if code and find_language(code) == code else str(code)
+    return language_name(code) if code and find_regional(code) == code else str(code)
 
 
 def _by_direction(

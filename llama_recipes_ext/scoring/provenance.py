@@ -19,6 +19,7 @@ def provenance(settings: ScoringSettings) -> dict[str, Any]:
         "data_languages": settings.data_languages,
         "data_columns": settings.data_columns,
         "encoding": settings.encoding,
+        "join_regions": settings.join_regions,
     }
 
 
@@ -30,7 +31,7 @@ def changed_directions(record: EvaluationRecord, testset: TestSet) -> list[Direc
 
 def check_same_testset(folder: Path, record: EvaluationRecord, testset: TestSet, settings: ScoringSettings) -> None:
     if record.references and record.limit != settings.limit:
-        testset = load_testset(settings.testset, list(map(str, testset.segments)), record.limit, settings)
+        testset = load_testset(settings.testset, list(testset.segments), record.limit, settings)
     for direction in changed_directions(record, testset):
         raise XConstError(
             f"{folder} was evaluated on {record.scoring.get('testset')}, and {testset.name} does not hold those "

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from llama_recipes_ext.artifacts.evaluation_record import EvaluationRecord
@@ -11,6 +12,7 @@ from llama_recipes_ext.data.reading.testsets import TestSet, find_hypotheses, hy
 from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import directions_meant, languages_of
 from llama_recipes_ext.reporting.formats import as_terminal
 from llama_recipes_ext.reporting.tables import REPORT_FILES, report_page, write_report
 from llama_recipes_ext.scoring.provenance import check_same_testset
@@ -26,6 +28,7 @@ def score(settings: ScoreSettings) -> Report:
     if output:
         output.check(*REPORT_FILES)
     record = EvaluationRecord.read(folder)
+    settings = replace(settings, join_regions=settings.join_regions or record.joins_regions)
     found = [found_translations(place) for place in (folder, folder / PIVOTED, folder / GUARDED)]
     testset = _testset(settings, {direction for paths in found for direction in paths})
     check_same_testset(folder, record, testset, settings)
@@ -48,7 +51,8 @@ def _testset(settings: ScoreSettings, translated: set[Direction]) -> TestSet:
         raise XConstError(f"{settings.hypotheses} is not a folder with translations named like test.de-en.en.")
     if not settings.directions:
         return shared_directions(settings, translated)
-    testset = load_testset(settings.testset, settings.directions, settings.limit, settings)
+    wanted = directions_meant(map(Direction.parse, settings.directions), languages_of(translated))
+    testset = load_testset(settings.testset, wanted, settings.limit, settings)
     for direction in testset.segments.keys() - translated:
         raise XConstError(f"There are no {direction} translations: {hypothesis_path(settings.hypotheses, direction)}")
     return testset
@@ -57,9 +61,7 @@ def _testset(settings: ScoreSettings, translated: set[Direction]) -> TestSet:
 def shared_directions(settings: ScoringSettings, translated: set[Direction]) -> TestSet:
     """One folder may hold translations of several test sets."""
     try:
-        return load_testset(
-            settings.testset, [str(direction) for direction in sorted(translated)], settings.limit, settings
-        )
+        return load_testset(settings.testset, sorted(translated), settings.limit, settings)
     except XConstError:
         testset = load_testset(settings.testset, (), settings.limit, settings)
         shared = {direction: rows for direction, rows in testset.segments.items() if direction in translated}

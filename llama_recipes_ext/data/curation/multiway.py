@@ -10,7 +10,8 @@ from math import lcm
 from operator import itemgetter
 
 from llama_recipes_ext.data.reading.corpus import Corpus
-from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.codes import Direction, same_language
+from llama_recipes_ext.languages.regions import directions_meant, meant
 
 JOINED, CAPPED = "joined", "capped"
 _SCHEMA = "CREATE TABLE sides (sentence, language, rank, text); CREATE TABLE pairs (src, tgt, source, target);"
@@ -25,9 +26,10 @@ JoinedRow = tuple[str, str, str, str]  # two languages in alphabetical order, an
 class Join:
     """Its result depends on the texts alone, and not on their order in the files."""
 
-    def __init__(self, pivot: str, cap: int, wanted: frozenset[Direction]) -> None:
+    def __init__(self, pivot: str, cap: int, directions: Iterable[Direction]) -> None:
         self.pivot, self.cap = pivot, cap
-        self.wanted = {tuple(sorted((direction.src, direction.tgt))) for direction in wanted}
+        self.directions = frozenset(directions)  # as typed, and once the corpus is read, under its codes
+        self.wanted: set[tuple[str, ...]] = set()
         self.counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self.rows_without_pivot = 0
 
@@ -35,6 +37,8 @@ class Join:
         """Distinct rows, one language pair after another."""
         database.executescript(_SCHEMA)
         database.executemany("INSERT INTO sides VALUES (?, ?, ?, ?)", self._sides(corpus))
+        self.directions = frozenset(directions_meant(self.directions, corpus.regions.languages))
+        self.wanted = {tuple(sorted((direction.src, direction.tgt))) for direction in self.directions}
         sentences = groupby(_distinct(database.execute(_SIDES)), itemgetter(0))
         pairs = (pair for _, sides in sentences for pair in self._pairs(sides))
         database.executemany("INSERT INTO pairs VALUES (?, ?, ?, ?)", pairs)
@@ -43,12 +47,12 @@ class Join:
     def _sides(self, corpus: Corpus) -> Iterator[Side]:
         for row, _ in corpus.rows():
             texts = {language: text for language, text in zip(row.languages, row.texts, strict=True) if text}
-            if self.pivot not in texts:
-                self.rows_without_pivot += 1
-                continue
-            sentence = _hash(unicodedata.normalize("NFC", " ".join(texts.pop(self.pivot).split())))
-            for language, text in texts.items():
-                yield sentence, language, _hash(text), text
+            pivots = [texts.pop(code) for code in meant(self.pivot, texts)]
+            self.rows_without_pivot += not pivots
+            for pivot in pivots:
+                sentence = _hash(unicodedata.normalize("NFC", " ".join(pivot.split())))
+                for language, text in texts.items():
+                    yield sentence, language, _hash(text), text
 
     def _pairs(self, sides: Iterable[Side]) -> Iterator[JoinedRow]:
         sizes: dict[str, int] = {}
@@ -58,7 +62,7 @@ class Join:
             if sizes[language] <= self.cap:
                 texts.setdefault(language, []).append(text)
         for src, tgt in combinations(texts, 2):
-            if not self.wanted or (src, tgt) in self.wanted:
+            if (src, tgt) in self.wanted if self.wanted else not same_language(src, tgt):
                 joined = sizes[src] * sizes[tgt]
                 self.counts[src, tgt][JOINED] += joined
                 self.counts[src, tgt][CAPPED] += max(joined - self.cap, 0)

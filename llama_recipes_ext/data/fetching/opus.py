@@ -36,7 +36,7 @@ class OpusArchive:
 def find_archives(corpora: Sequence[str], pairs: Sequence[str]) -> list[OpusArchive]:
     """Every pair of every corpus, or an error before anything is downloaded."""
     require("opustools", "--opus", extra="opus")
-    directions = {pair: Direction.parse(pair) for pair in pairs}
+    directions = {pair: Direction.parse(pair).without_regions() for pair in pairs}
     with TemporaryDirectory() as scratch:
         listed = {corpus: _entries(corpus, Path(scratch)) for corpus in corpora}
     return [_choose(corpus, listed[corpus], *pair) for corpus in listed for pair in directions.items()]

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.registry import BY_ENDING
-from llama_recipes_ext.data.reading.names import direction_in_name, likely_language, split_language
+from llama_recipes_ext.data.reading.names import direction_in_name, folder_name, likely_language, split_language
 from llama_recipes_ext.data.reading.rows import IGNORED, Source, UnknownLanguages, given_languages, given_pair
 from llama_recipes_ext.documents.lines import plain_name, read_lines
 from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.languages.codes import without_region
+from llama_recipes_ext.languages.regions import meant
 
 log = logging.getLogger(__name__)
 
@@ -80,12 +82,14 @@ def _translations(files: Mapping[Path, bool], flagged: Sequence[str]) -> list[li
         if split := _language_file(path):
             groups.setdefault(split[1], []).append((split[0], path))
     named = [split[0] for path in files if files[path] and (split := _language_file(path))]
-    all_are_named = len(flagged) > 1 and sorted(named) == sorted(flagged)
+    all_are_named = len(flagged) > 1 and sorted(map(without_region, named)) == sorted(map(without_region, flagged))
     for members in groups.values():
         language, path = members[0]
         if len(members) == 1 and files[path] and not all_are_named:
-            wanted = (*flagged, "src", "tgt") if len(flagged) > 1 and language in flagged else None
-            members[:] = [(code, other) for code, other in with_siblings(path) if not wanted or code in wanted]
+            siblings = with_siblings(path)
+            wanted = {own for code in (*flagged, "src", "tgt") for own in meant(code, dict(siblings))}
+            narrows = len(flagged) > 1 and language in wanted - {"src", "tgt"}
+            members[:] = [(code, other) for code, other in siblings if not narrows or code in wanted]
     return [members for members in groups.values() if len(members) > 1]
 
 
@@ -103,8 +107,7 @@ def _single(format: str, path: Path) -> Source:
     if direction := direction_in_name(path):
         return Source(format, (path,), (direction.src, direction.tgt))
     if format in ("po", "xml"):  # de.po, messages.de.xlf, de/LC_MESSAGES/app.po
-        folders = [parent.name for parent in path.absolute().parents[:2] if parent.name != "LC_MESSAGES"]
-        words = [Path(plain_name(path)).stem.rpartition(".")[2], *folders[:1]]
+        words = [Path(plain_name(path)).stem.rpartition(".")[2], folder_name(path)]
         return Source(format, (path,), tuple(filter(None, map(likely_language, words)))[:1])
     return Source(format, (path,))
 
@@ -125,8 +128,10 @@ def with_siblings(path: Path) -> list[tuple[str, Path]]:
 
 def _labelled(paths: Sequence[Path], flagged: Sequence[str]) -> list[tuple[str, Path]]:
     """The flag's languages go to the files in order, except to one whose name has its own."""
-    own = {path: split[0] for path in paths if (split := _language_file(path)) and split[0] in flagged}
-    unused = (code for code in flagged if code not in own.values())
+    named = {path: split[0] for path in paths if (split := _language_file(path))}
+    taken = {code: meant(code, named.values()) for code in flagged}
+    own = {path: code for path, code in named.items() if any(code in each for each in taken.values())}
+    unused = (code for code in flagged if not taken[code])
     return [(own.get(path) or next(unused, flagged[0]), path) for path in paths]
 
 

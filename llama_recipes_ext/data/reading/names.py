@@ -8,10 +8,12 @@ from pathlib import Path
 from llama_recipes_ext.documents.lines import plain_name
 from llama_recipes_ext.languages.codes import (
     Direction,
-    find_language,
+    find_regional,
+    has_region,
     is_english_name,
     is_widely_written,
     language_name,
+    same_language,
 )
 
 # Codes or names of real languages that mean something else here.
@@ -26,14 +28,14 @@ _DECORATED = re.compile(
 )
 # A word with its script and region: de, pt-BR, zho_Hant, sr-Latn-RS, German.
 _WORD = re.compile(
-    r"(?i:pt[-_]br|zh[-_](?:cn|tw|hk|hans|hant)|en[-_](?:us|gb))(?![a-z])"
+    r"(?i:pt[-_](?:br|pt)|es[-_](?:mx|419)|zh[-_](?:cn|tw|hk|hans|hant)|en[-_](?:us|gb))(?![a-z])"
     r"|[a-z]{2,3}(?:[-_][A-Z][a-z]{3})?(?:[-_][A-Z]{2})?(?![^\W\d_])|[^\W\d_]+"
 )
 
 
 def likely_language(word: str) -> str | None:
     """The language that a word names, if that is the likely reason for the word to be there."""
-    code = None if _WORDS.fullmatch(word) else find_language(word)
+    code = None if _WORDS.fullmatch(word) else find_regional(word)
     return code if code and (is_widely_written(code) or re.search(r"[-_][A-Z][a-z]{3}$", word)) else None
 
 
@@ -66,7 +68,7 @@ def direction_in(name: str) -> Direction | None:
     found: dict[str, set[Direction]] = {}
     for first, second in pairwise(_WORD.finditer(name)):
         src, tgt = likely_language(first[0]), likely_language(second[0])
-        if src and tgt and src != tgt:
+        if src and tgt and not same_language(src, tgt):
             found.setdefault(name[first.end() : second.start()], set()).add(Direction(src, tgt))
     # In `my_en-de`, the hyphen shows that Burmese is not meant.
     best = next((found[joint] for joint in "-_." if joint in found), set())
@@ -75,6 +77,18 @@ def direction_in(name: str) -> Direction | None:
 
 def _whole_direction(name: str) -> Direction | None:
     return direction_in(name) if len(_WORD.findall(name)) == 2 else None
+
+
+def regions_in_name(path: Path) -> list[str]:
+    """The codes with a region in `en-pt_BR.tsv`, `pt_BR/corpus.tsv` or `pt_BR/LC_MESSAGES/app.po`."""
+    direction, folder = direction_in_name(path), folder_name(path)
+    codes = [direction.src, direction.tgt] if direction else []
+    codes += filter(None, [likely_language(folder)] if _WORD.fullmatch(folder) else [])
+    return list(filter(has_region, codes))
+
+
+def folder_name(path: Path) -> str:
+    return next((parent.name for parent in path.absolute().parents[:2] if parent.name != "LC_MESSAGES"), "")
 
 
 def split_language(path: Path) -> tuple[str, str] | None:
@@ -98,7 +112,7 @@ def split_language(path: Path) -> tuple[str, str] | None:
 
 def _token_language(token: str, before: str, is_last: bool) -> str | None:
     if is_last and token.lower() in re.split(r"[.-]", before.lower()) and not _WORDS.fullmatch(token):
-        return find_language(token)  # `train.bzd-es.bzd` says it twice, so even a small language is meant
+        return find_regional(token)  # `train.bzd-es.bzd` says it twice, so even a small language is meant
     return None if direction_in(token) else likely_language(token)
 
 

@@ -9,7 +9,7 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.documents.inline import is_only_code
 from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import find_language, parse_language
+from llama_recipes_ext.languages.codes import find_regional, has_region, parse_regional, same_language, without_region
 
 IGNORED = "_"  # in --data_languages, a column that holds no language
 UNTRANSLATED, NEEDS_REVIEW = "untranslated", "fuzzy or needs review"
@@ -65,8 +65,11 @@ def given_languages(named: tuple[str, ...], settings: ReadingSettings) -> tuple[
     The flag may reorder the languages in a file's name or place them among other columns. It never replaces them,
     because it is given once for a whole folder.
     """
-    flagged = tuple(word if word == IGNORED else parse_language(word) for word in settings.data_languages)
-    return flagged if set(named) <= set(flagged) else named
+    flagged = tuple(word if word == IGNORED else parse_regional(word) for word in settings.data_languages)
+    if not set(map(without_region, named)) <= set(map(without_region, flagged)):
+        return named
+    regions = {without_region(code): code for code in named if has_region(code) and code not in flagged}
+    return tuple(regions.get(without_region(code), code) for code in flagged)
 
 
 def given_pair(named: tuple[str, ...], settings: ReadingSettings) -> tuple[str, str] | None:
@@ -81,12 +84,14 @@ def bilingual_languages(
     pair = given_pair(named, settings)
     if pair is None:
         return src, tgt or next(iter(named), None)
-    first, second = pair[::-1] if tgt == pair[0] or src == pair[1] else pair
+    is_reversed = same_language(tgt or "", pair[0]) or same_language(src or "", pair[1])
+    first, second = pair[::-1] if is_reversed else pair
     return src or first, tgt or second
 
 
 def language_at(place: object, text: str) -> str:
-    code = find_language(text)
+    """With its region. `Regions` decides later whether that stays."""
+    code = find_regional(text)
     if code is None:
         raise XConstError(f"{place}: {text[:40]!r} is not a language. Use a code or a name, such as de or German.")
     return code

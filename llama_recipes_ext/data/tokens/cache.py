@@ -56,7 +56,7 @@ class TokenCache:
         templates = prompts.training_templates(prompt_type)
         seed = seed if len(templates) > 1 else 0
         chunks = _encoded(corpus, encoder, templates, seed)
-        return cls.build([corpus.fingerprint(), templates, seed], chunks, corpus.skipped, encoder, limit, noun)
+        return cls.build([corpus.cache_key(), templates, seed], chunks, corpus.skipped, encoder, limit, noun)
 
     @classmethod
     def build(

@@ -14,7 +14,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, 
 from llama_recipes_ext import files
 from llama_recipes_ext.artifacts import caches
 from llama_recipes_ext.config.architectures import PAPER_VOCABULARY
-from llama_recipes_ext.data.reading.corpus import READER_VERSION, Corpus
+from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.data.tokens.language_tokens import language_token
 from llama_recipes_ext.errors import XConstError
 
@@ -34,9 +34,7 @@ def vocabulary_folder(corpus: Corpus, size: int | None) -> Path:
     def build(folder: Path) -> None:
         _save(_fast_tokenizer(train_pieces(sample_sentences(corpus, _MOST_SENTENCES), size)), folder)
 
-    return caches.cached(
-        caches.entry_path("vocabularies", [_VERSION, READER_VERSION, corpus.fingerprint(), size]), build
-    )
+    return caches.cached(caches.entry_path("vocabularies", [_VERSION, corpus.cache_key(), size]), build)
 
 
 def sample_sentences(corpus: Corpus, most: int) -> dict[str, list[str]]:

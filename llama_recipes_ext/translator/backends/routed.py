@@ -9,6 +9,8 @@ from typing import Any
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.artifacts.routing import GENERAL
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
+from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import nearest
 from llama_recipes_ext.translator.backends.registry import Abilities, Backend, abilities_of, load_backend
 from llama_recipes_ext.translator.requests import More, Request, Translation
 
@@ -38,7 +40,7 @@ class RoutedBackend:
     def check(self, requests: Sequence[Request], settings: DecodingSettings) -> None:
         """All members have the general model's tokenizer and limits."""
         for route in set(map(self._route_of, requests)):
-            own = [request for request in requests if self._route_of(request) == route]
+            own = [self._as_known(route, request) for request in requests if self._route_of(request) == route]
             self._general.check(own, self._settings_for(route, settings))
 
     def answer(
@@ -49,7 +51,8 @@ class RoutedBackend:
 
         def take_in(new: Sequence[Request]) -> None:
             for request in new:
-                waiting.setdefault(self._route_of(request), []).append((next(numbers), request))
+                route = self._route_of(request)
+                waiting.setdefault(route, []).append((next(numbers), self._as_known(route, request)))
 
         def latecomers(route: str, taken: list[tuple[int, Request]]) -> list[Request]:
             if sum(map(len, waiting.values())) < _MOST_SET_ASIDE:
@@ -74,6 +77,11 @@ class RoutedBackend:
 
     def _route_of(self, request: Request) -> str:
         return request.direction.tgt if request.direction.tgt in self.members else GENERAL
+
+    def _as_known(self, route: str, request: Request) -> Request:
+        """A specialist may know regions that the other members do not."""
+        known, asked = self.members[route].languages, request.direction
+        return replace(request, direction=Direction(nearest(asked.src, known), nearest(asked.tgt, known)))
 
     def _settings_for(self, route: str, settings: DecodingSettings) -> DecodingSettings:
         own = self.members[route].prompt_type

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Mapping
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from llama_recipes_ext.artifacts import runs
@@ -10,9 +11,10 @@ from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.data.tokens.cache import TokenCache
 from llama_recipes_ext.data.tokens.encoders import TextEncoder
-from llama_recipes_ext.data.tokens.samples import Sentences
-from llama_recipes_ext.languages.codes import has_letters
+from llama_recipes_ext.data.tokens.samples import MOST, Sentences
+from llama_recipes_ext.languages.codes import has_letters, without_region
 from llama_recipes_ext.languages.identification import LanguageIdentifier
+from llama_recipes_ext.languages.regions import regions_of
 from llama_recipes_ext.translator.guard.lengths import Lengths, measured
 from llama_recipes_ext.translator.guard.token_counts import TokenCounts
 
@@ -44,8 +46,17 @@ def copy_guard_files(source: ModelSource, folder: Path) -> None:
 
 def learnable(sentences: Mapping[str, list[str]]) -> Sentences:
     """The languages with enough text, and English, which most off-target output is in. Empty if only that is left."""
-    worded = {code: [text for text in texts if has_letters(text)] for code, texts in sentences.items()}
+    worded = {code: [text for text in texts if has_letters(text)] for code, texts in _by_language(sentences).items()}
     enough = {language: texts for language, texts in worded.items() if len(texts) >= FEWEST}
     if not enough.keys() - {"en"}:
         return {}
     return {"en": [row["en"] for row in sample_rows()]} | enough
+
+
+def _by_language(sentences: Mapping[str, list[str]]) -> Sentences:
+    """Regions share most of their words, so the guard must not take one for a rival of the other."""
+    joined = {}
+    for language in dict.fromkeys(map(without_region, sentences)):
+        in_turns = chain.from_iterable(zip_longest(*(sentences[code] for code in regions_of(language, sentences))))
+        joined[language] = [text for text in in_turns if text is not None][:MOST]
+    return joined

@@ -16,6 +16,7 @@ from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.data.tokens.samples import MOST_PAIRS
 from llama_recipes_ext.documents.sentences import Portion, sentences
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import nearest
 
 _FEWEST_PAIRS = 30  # that a direction's figures rest on
 _HAN = regex.compile(r"\p{Han}")
@@ -71,10 +72,11 @@ class Lengths:
         return Lengths(self.portions | newer.portions, self.ratios | newer.ratios)
 
     def portion(self, language: str) -> Portion:
-        return self.portions.get(language, Portion())
+        return self.portions.get(nearest(language, self.portions), Portion())
 
     def ratio(self, direction: Direction) -> Ratio:
         """A zero-shot direction's follows from two that meet in a third language."""
+        direction = Direction(nearest(direction.src, self.portions), nearest(direction.tgt, self.portions))
         if direct := self._seen(direction):
             return direct
         for middle in sorted(self.portions, key=lambda language: language != "en"):

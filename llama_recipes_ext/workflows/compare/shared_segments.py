@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from llama_recipes_ext.config.analysis import CompareSettings
 from llama_recipes_ext.data.reading.testsets import TestSet, load_testset
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import directions_meant, languages_of
 from llama_recipes_ext.scoring.metrics.base import Translated
 from llama_recipes_ext.scoring.provenance import check_same_testset
 from llama_recipes_ext.scoring.scorer import TRAINING_UNKNOWN, english_centric
@@ -50,9 +52,9 @@ class SharedSegments:
         self._classify(systems, set(testset.segments))
 
     def _directions(self, systems: Systems, settings: CompareSettings) -> set[Direction]:
-        wanted = {Direction.parse(name) for name in settings.directions}
         offers = [set(each.direct) for each in systems.values()]
         shared = set.intersection(*offers)
+        wanted = set(directions_meant(map(Direction.parse, settings.directions), languages_of(shared)))
         for evaluation in systems.values():
             if missing := wanted - evaluation.direct.keys():
                 raise XConstError(f"{evaluation.folder} has no {min(missing)} translations.")
@@ -92,7 +94,8 @@ class SharedSegments:
 
 def as_evaluated(settings: CompareSettings, systems: Systems) -> CompareSettings:
     """Flags that were not given take the values that the first system to record them was evaluated with."""
-    recorded = next((each.record.scoring for each in systems.values() if each.record.scoring), {})
+    records = [each.record for each in systems.values() if each.record.scoring]
+    recorded: dict[str, Any] = records[0].scoring | {"join_regions": records[0].joins_regions} if records else {}
     unset = {each.name for each in fields(settings) if getattr(settings, each.name) == each.default}
     settings = replace(settings, **{name: value for name, value in recorded.items() if name in unset - {"limit"}})
     if not settings.testset:
@@ -103,7 +106,7 @@ def as_evaluated(settings: CompareSettings, systems: Systems) -> CompareSettings
 
 def _load(settings: CompareSettings, directions: set[Direction]) -> TestSet:
     if settings.directions:
-        return load_testset(settings.testset, settings.directions, settings.limit, settings)
+        return load_testset(settings.testset, sorted(directions), settings.limit, settings)
     return shared_directions(settings, directions)
 
 

@@ -37,7 +37,7 @@ def clean(settings: CleanSettings) -> None:
         require_sentence_transformers()
     output = OutputFolder(settings.output_dir, Work.CORPUS)
     output.require_empty()
-    corpus = Corpus(settings)
+    corpus = Corpus(settings, keep_lone=True)
     if next(corpus.pairs(), None) is None:  # also finds a mistyped path before any model is fetched
         raise XConstError(f"There are no sentence pairs to clean. Rows skipped: {dict(corpus.skipped) or 'none'}.")
     with output.locked():

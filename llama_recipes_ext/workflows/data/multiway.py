@@ -17,7 +17,7 @@ from llama_recipes_ext.data.curation.multiway import CAPPED, JOINED, Join, Joine
 from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.files import json_text
-from llama_recipes_ext.languages.codes import Direction, language_name, parse_language
+from llama_recipes_ext.languages.codes import Direction, language_name, parse_regional
 from llama_recipes_ext.reporting.formats import counts_table
 
 logger = logging.getLogger(__name__)
@@ -29,13 +29,15 @@ _GROUP_ROWS = 8192
 def multiway(settings: MultiwaySettings) -> None:
     output = OutputFolder(settings.output_dir, Work.CORPUS)
     output.require_empty()
-    corpus, wanted = Corpus(replace(settings, directions=())), frozenset(map(Direction.parse, settings.directions))
-    join = Join(parse_language(settings.pivot), settings.max_pairs_per_sentence, wanted)
+    corpus = Corpus(replace(settings, directions=()), keep_lone=True)
+    typed = map(Direction.parse, settings.directions)
+    join = Join(parse_regional(settings.pivot), settings.max_pairs_per_sentence, typed)
     logger.info(f"Joining {len(corpus.sources)} corpora on their {language_name(join.pivot)} side")
     with output.locked():
         output.require_empty()
         with scratch_database() as database, output.writing(PAIRS) as folder:
             rows = join.rows(corpus, database)
+            wanted = join.directions
             _check_result(join, wanted)
             folder.mkdir()
             counts = {

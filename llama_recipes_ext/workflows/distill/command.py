@@ -24,7 +24,7 @@ from llama_recipes_ext.data.formats.records.writing import directed_record, writ
 from llama_recipes_ext.data.reading.corpus import Corpus, Pair
 from llama_recipes_ext.data.tokens import samples
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction, same_language, without_region
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.reporting.formats import counts_table
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
@@ -48,14 +48,14 @@ Counts = dict[str, dict[str, int]]  # by direction, then by outcome
 
 def distill(settings: DistillSettings) -> None:
     teacher, folder = ModelSource.of(settings.teacher), settings.output_dir / _FOLDER
-    text = SourceText(settings.student())
+    text = SourceText(settings.student(), teacher)
     with join() as ranks, ExitStack() as lock:
         preflight(settings.student(), ranks)  # before hours of translating
         plan = ranks.on_main(lambda: _plan(settings, teacher, text))
         output = ranks.on_main(lambda: _checked_output(settings))
         ranks.on_main(lambda: lock.enter_context(output.locked(patience=3)))
         ranks.on_main(lambda: files.private_folder(folder))
-        validation = ranks.on_main(lambda: _validation_pairs(settings))
+        validation = ranks.on_main(lambda: _validation_pairs(settings, teacher))
         if not ranks.on_main(lambda: _resumes(output, plan, settings, teacher)):
             if ranks.on_main(lambda: _has_work(output)):
                 _rehearse(settings, teacher, text, ranks)
@@ -72,7 +72,7 @@ def _plan(settings: DistillSettings, teacher: ModelSource, text: SourceText) -> 
         _TEACHER: identity(teacher, settings.teacher, settings.teacher),
         "the source text or --directions": text.fingerprint(),
         "--limit": settings.limit,
-        "--pivot": settings.teacher.pivot and parse_language(settings.teacher.pivot),
+        "--pivot": settings.teacher.pivot and teacher.language(settings.teacher.pivot),
         "--lid_model": settings.lid_model and file_digest(settings.lid_model),
     }
 
@@ -121,10 +121,12 @@ def _begin(output: OutputFolder, plan: dict[str, Any]) -> None:
     files.write_json(output.claim(_PLAN), {"plan": plan})
 
 
-def _validation_pairs(settings: DistillSettings) -> list[Pair]:
+def _validation_pairs(settings: DistillSettings, teacher: ModelSource) -> list[Pair]:
     if not settings.validation_path:
         return []
-    return list(Corpus(settings.student(data_path=settings.validation_path), may_lack_directions=True).pairs())
+    reading = settings.student(data_path=settings.validation_path)
+    corpus = Corpus(reading, may_lack_directions=True, known=teacher.languages)
+    return [pair._replace(direction=teacher.direction(pair.direction)) for pair in corpus.pairs()]
 
 
 def _student(settings: DistillSettings, output: OutputFolder, pairs: list[Pair]) -> FinetuneSettings:
@@ -144,7 +146,7 @@ def _teach(
     ranks.on_main(lambda: output.claim(_REPORT, store.sentences.path.relative_to(output.path), _SIZES, _IDENTIFIER))
     sizes = ranks.on_main(lambda: _store(text, store, settings.limit))
     directions, options = _directions(text, sizes), settings.teacher
-    pivot, targets = options.pivot and parse_language(options.pivot), {direction.tgt for direction in directions}
+    pivot, targets = options.pivot and teacher.language(options.pivot), {direction.tgt for direction in directions}
     warn_of_untrained([pivot, *targets], teacher.trained_directions)
     lid_model = settings.lid_model or ranks.on_main(lambda: _own_identifier(store.sentences, sizes, targets))
     check = LanguageIdentifier(lid_model or datasets.fetch("lid"))
@@ -171,7 +173,8 @@ def _store(text: SourceText, store: PartStore, limit: int | None) -> dict[str, i
 
 
 def _directions(text: SourceText, sizes: Mapping[str, int]) -> list[Direction]:
-    directions = sorted(text.directions) or [Direction(*pair) for pair in permutations(sizes, 2)]
+    every = [Direction(*pair) for pair in permutations(sizes, 2) if not same_language(*pair)]
+    directions = sorted(text.directions) or every
     held = ", ".join(sizes) or "none"
     if not directions:
         raise XConstError(f"Give --directions, such as de-fr. The languages of the source text: {held}.")
@@ -183,7 +186,7 @@ def _directions(text: SourceText, sizes: Mapping[str, int]) -> list[Direction]:
 def _own_identifier(store: SentenceStore, sizes: Mapping[str, int], targets: set[str]) -> Path | None:
     """Trained on the source text, if that has enough of every target language."""
     known = learnable({language: store.read(language, 0, samples.MOST) for language in sizes})
-    if not targets <= known.keys():
+    if not set(map(without_region, targets)) <= known.keys():
         return None
     if not (path := store.path.with_name(Path(_IDENTIFIER).name)).exists():
         LanguageIdentifier.train_evenly(known, path)

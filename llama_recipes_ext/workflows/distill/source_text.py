@@ -8,11 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from llama_recipes_ext import files
-from llama_recipes_ext.data.reading.corpus import Corpus, read_source
+from llama_recipes_ext.artifacts.model_source import ModelSource
+from llama_recipes_ext.config.data import CorpusSettings
+from llama_recipes_ext.data.reading.corpus import Corpus, named_regions, read_sources
 from llama_recipes_ext.data.reading.discovery import find_sources
 from llama_recipes_ext.data.reading.grouping import group_unaligned
 from llama_recipes_ext.data.reading.rows import Row, Source
 from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.languages.codes import has_region
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF; PRAGMA cache_size = -128000;
@@ -21,16 +24,28 @@ _SCHEMA = """
 
 
 class SourceText(Corpus):
+    """Under the teacher's codes: a student learns no regions that its teacher does not know."""
+
+    def __init__(self, settings: CorpusSettings, teacher: ModelSource) -> None:
+        super().__init__(settings, known=teacher.languages)
+        self.teacher = teacher
+        self.directions = frozenset(map(teacher.direction, self.directions))
+
     @cached_property
     def sources(self) -> list[Source]:
         return find_sources(self.settings.data_path, self.settings, group=group_unaligned)
 
+    def fingerprint(self) -> str:
+        if not any(map(has_region, self.teacher.languages)):
+            return super().fingerprint()
+        return files.digest([super().fingerprint(), list(map(named_regions, self.sources))])
+
     def sentences(self) -> Iterator[tuple[str, str]]:
         """Each with its language."""
-        for source in self.sources:
-            for row in read_source(source, self.settings):
-                if isinstance(row, Row):
-                    yield from (side for side in zip(row.languages, row.texts, strict=True) if side[1])
+        for _, row in read_sources(self.sources, self.settings, self.regions):
+            if isinstance(row, Row):
+                sides = zip(row.languages, row.texts, strict=True)
+                yield from ((self.teacher.language(code), text) for code, text in sides if text)
 
 
 class SentenceStore:

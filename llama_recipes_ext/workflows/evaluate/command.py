@@ -17,7 +17,7 @@ from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.artifacts.sentence_hashes import count_seen
 from llama_recipes_ext.config.scoring import EvaluateSettings
 from llama_recipes_ext.data.reading.testsets import Segments, TestSet, load_testset
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.reporting.formats import as_terminal
 from llama_recipes_ext.reporting.tables import report_page, write_report
 from llama_recipes_ext.scoring import provenance
@@ -42,8 +42,8 @@ def evaluate(settings: EvaluateSettings) -> None:
 def translate_and_score(settings: EvaluateSettings) -> Report:
     """The report of the directions that were asked for. The folder's also has those that it held before."""
     source = ModelSource.of(settings)
-    asked = load_testset(settings.testset, settings.directions, settings.limit, settings)
-    warn_of_untrained((direction.tgt for direction in asked.segments), source.trained_directions)
+    asked = load_testset(settings.testset, settings.directions, settings.limit, settings, source.languages)
+    warn_of_untrained((direction.tgt for direction in _prompted(asked, source).values()), source.trained_directions)
     systems, pivot = reuse_keys(source, settings, settings), _pivot(settings, source)
     record = _record(settings, source, identity=files.digest([systems[0], settings.limit, pivot]))
     folder = choose_folder(settings, source, asked, record)
@@ -53,7 +53,7 @@ def translate_and_score(settings: EvaluateSettings) -> Report:
         with closing(pool), journaled(pool.answer, folder.translations.claim(JOURNAL), systems) as answer:
             guarded = {*folder.guarded_directions(record), *(asked.segments if settings.guard else ())}
             guard = Guard.of(source, settings.guard_model).around if guarded else None
-            translations = _translate_all(answer, guard, folder.testset, record, pivot, guarded)
+            translations = _translate_all(answer, guard, folder.testset, source, pivot, guarded)
         folder.save(record, translations)
         report = _report(scorer, folder.testset, translations, record)
         write_report(report, folder.scores)
@@ -65,22 +65,28 @@ def translate_and_score(settings: EvaluateSettings) -> Report:
 
 def _pivot(settings: EvaluateSettings, source: ModelSource) -> str | None:
     """None if the run has never seen that language."""
-    pivot, trained = settings.pivot and parse_language(settings.pivot), source.trained_directions
-    return None if trained and not any(pivot in (each.src, each.tgt) for each in trained) else pivot
+    pivot = settings.pivot and source.language(settings.pivot)
+    return None if source.languages and pivot not in source.languages else pivot
+
+
+def _prompted(testset: TestSet, source: ModelSource) -> dict[Direction, Direction]:
+    """What the model is asked for in each direction, since it may have more regions than the test set, or fewer."""
+    return {direction: source.direction(each.stated or direction) for direction, each in testset.segments.items()}
 
 
 def _translate_all(
     answer: Answer,
     guard: Callable[[Answer], Answer] | None,
     testset: TestSet,
-    record: EvaluationRecord,
+    source: ModelSource,
     pivot: str | None,
     guarded: set[Direction],
 ) -> Translations:
-    every = list(testset.segments.values())
-    zero_shot = [each for each in every if each.direction not in (record.trained or ())]
-    indirect = [each for each in zero_shot if pivot and pivot not in (each.direction.src, each.direction.tgt)]
-    checked = [each for each in every if each.direction in guarded]
+    prompted, trained = _prompted(testset, source), source.trained_directions or ()
+    every = [(segments, prompted[direction]) for direction, segments in testset.segments.items()]
+    zero_shot = [(segments, way) for segments, way in every if way not in trained]
+    indirect = [(segments, way) for segments, way in zero_shot if pivot and pivot not in (way.src, way.tgt)]
+    checked = [(segments, way) for segments, way in every if segments.direction in guarded]
     return {
         "": _translate(answer, every, ""),
         PIVOTED: _translate(answer, indirect, f" through {pivot}", pivot),
@@ -96,11 +102,13 @@ def _report(scorer: Scorer, testset: TestSet, translations: Translations, record
     return scorer.report(testset, direct, pivoted=pivoted, guarded=guarded, record=record)
 
 
-def _translate(answer: Answer, directions: list[Segments], kind: str, pivot: str | None = None) -> Hypotheses:
+def _translate(
+    answer: Answer, directions: list[tuple[Segments, Direction]], kind: str, pivot: str | None = None
+) -> Hypotheses:
     """All directions in one call, so that batches stay full from one to the next."""
     requests = [
-        Request(text, segments.direction, f"{segments.direction}{kind}, line {number}")
-        for segments in directions
+        Request(text, prompted, f"{segments.direction}{kind}, line {number}")
+        for segments, prompted in directions
         for number, text in enumerate(segments.sources, 1)
     ]
     translations = through_pivot(partial(translate_all, answer), requests, pivot)
@@ -109,15 +117,13 @@ def _translate(answer: Answer, directions: list[Segments], kind: str, pivot: str
         advice = " (see --max_new_tokens)" if fault == "cut" else ""
         logger.warning(f"{fault}{advice}: {count:,} of {len(requests):,} translations, first at {first.place}.")
     texts = (translation.text for translation in translations)
-    return {segments.direction: list(islice(texts, len(segments.sources))) for segments in directions}
+    return {segments.direction: list(islice(texts, len(segments.sources))) for segments, _ in directions}
 
 
 def _record(settings: EvaluateSettings, source: ModelSource, identity: str) -> EvaluationRecord:
-    trained = source.trained_directions
     return EvaluationRecord(
         identity=identity,
         model=fingerprint(source),
-        trained=None if trained is None else sorted(trained),
         about=_about(settings, source),
         scoring=provenance.provenance(settings),
     )
@@ -126,9 +132,18 @@ def _record(settings: EvaluateSettings, source: ModelSource, identity: str) -> E
 def _measured_on(testset: TestSet, source: ModelSource) -> dict[str, Any]:
     seen, every = sentence_hashes.read(source.folder), testset.segments.items()
     return {
+        "trained": _trained(testset, source),
         "overlap": {way: count_seen(seen, each.sources, each.references) for way, each in every if len(seen)},
         "references": {way: provenance.fingerprint(each) for way, each in every},
     }
+
+
+def _trained(testset: TestSet, source: ModelSource) -> list[Direction] | None:
+    """Under the test set's names, where those differ from the model's."""
+    if (trained := source.trained_directions) is None:
+        return None
+    prompted = _prompted(testset, source)
+    return sorted(each for each in {*trained, *prompted} if prompted.get(each, each) in trained)
 
 
 def _about(settings: EvaluateSettings, source: ModelSource) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def _is_same_testset(earlier: EvaluationRecord, settings: EvaluateSettings) -> b
     if not earlier.references or earlier.scoring.get("testset") == locate(settings.testset):
         return True
     try:
-        then = load_testset(settings.testset, list(map(str, earlier.references)), earlier.limit, settings)
+        then = load_testset(settings.testset, list(earlier.references), earlier.limit, settings)
     except XConstError:
         return False
     return not changed_directions(earlier, then)
@@ -124,7 +124,7 @@ def _with_earlier_directions(
     earlier: EvaluationRecord, settings: EvaluateSettings, testset: TestSet, record: EvaluationRecord
 ) -> TestSet | None:
     """None if the folder holds translations that this evaluation would neither keep nor make again."""
-    others = [str(direction) for direction in earlier.references if direction not in testset.segments]
+    others = [direction for direction in earlier.references if direction not in testset.segments]
     is_shorter = settings.limit and earlier.references and settings.limit < (earlier.limit or float("inf"))
     if not others and not is_shorter:
         return testset

@@ -52,7 +52,8 @@ def sample_requests(source: ModelSource, target: str | None, count: int) -> list
 def check_requests(source: ModelSource, target: str | None, settings: ExportSettings) -> list[Request]:
     if not settings.check_input:
         return sample_requests(source, target, settings.check_sentences)
-    direction, lines = Direction.parse(settings.check_direction or ""), enumerate(read_lines(settings.check_input), 1)
+    direction = source.direction(Direction.parse(settings.check_direction or ""))
+    lines = enumerate(read_lines(settings.check_input), 1)
     every = (Request(line, direction, f"{settings.check_input}, line {n}") for n, line in lines if line.strip())
     if not (requests := list(islice(every, settings.check_sentences))):
         raise XConstError(f"{settings.check_input} holds no text.")

@@ -13,6 +13,7 @@ from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.config.fields import OUTPUT, WEIGHTS, flags_of
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
+from llama_recipes_ext.languages.codes import has_region, language_tag
 from llama_recipes_ext.reporting.formats import Page, Table, as_markdown
 from llama_recipes_ext.reporting.tables import ABSENT, HEADINGS
 
@@ -34,7 +35,8 @@ def model_card(title: str, source: ModelSource, library: str, facts: list[str], 
         "library_name": library,
         "pipeline_tag": "translation",
         "tags": ["translation", "xconst"],
-        "language": sorted({code.partition("_")[0] for each in directions for code in (each.src, each.tgt)}),
+        "language": sorted({code.partition("_")[0] for code in source.languages}),
+        "language_bcp47": sorted(map(language_tag, filter(has_region, source.languages))),
         "base_model": None if Path(base).is_absolute() else base,
     }
     origin = [f"Base model: {_public_name(base)}" if base else "Trained from scratch."]

@@ -10,7 +10,6 @@ from typing import Any
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.ownership import OutputFolder, Work
 from llama_recipes_ext.config.training import FinetuneSettings
-from llama_recipes_ext.data.tokens.encoders import text_encoder
 from llama_recipes_ext.modeling.attention import has_fast_path
 from llama_recipes_ext.modeling.torch_internals import eager_if_compiling_fails
 from llama_recipes_ext.processes import stop_requests
@@ -24,7 +23,7 @@ from llama_recipes_ext.training.logs import open_logs
 from llama_recipes_ext.training.stepper import Stepper
 from llama_recipes_ext.translator.guard.learning import write_guard_files
 from llama_recipes_ext.workflows.finetune import run_folder
-from llama_recipes_ext.workflows.finetune.planning import load_tokenizer, plan, report_data
+from llama_recipes_ext.workflows.finetune.planning import prepare, report_data
 from llama_recipes_ext.workflows.finetune.preflight import preflight
 from llama_recipes_ext.workflows.finetune.run_folder import PlannedRun
 from llama_recipes_ext.workflows.finetune.trial import report_trial
@@ -50,8 +49,7 @@ def train(settings: FinetuneSettings, try_out: bool = False) -> None:
         # A short wait, because the ranks of a job that was just killed take a moment to go.
         ranks.on_main(lambda: lock.enter_context(output.locked(patience=3)))
         ranks.on_main(lambda: run_folder.check(output))
-        tokenizer = load_tokenizer(settings, model, ranks)
-        job = plan(settings, model, text_encoder(tokenizer, model.config), ranks)
+        tokenizer, job = prepare(settings, model, ranks)
         earlier = ranks.on_main(lambda: run_folder.earlier_run(job))
         if earlier and earlier.finished:
             ranks.on_main(partial(run_folder.follow_base, folder, earlier, job.record))

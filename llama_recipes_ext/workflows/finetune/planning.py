@@ -11,7 +11,7 @@ from llama_recipes_ext.config.fitting import Fitted, fitted_defaults, left_to_us
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.data.reading.rows import OTHER_DIRECTION
-from llama_recipes_ext.data.tokens.encoders import TextEncoder
+from llama_recipes_ext.data.tokens.encoders import Seq2SeqEncoder, TextEncoder, text_encoder
 from llama_recipes_ext.data.tokens.instructions import load_instructions
 from llama_recipes_ext.data.tokens.splits import split_pairs, tokenised
 from llama_recipes_ext.data.tokens.vocabulary import vocabulary_folder
@@ -24,6 +24,21 @@ from llama_recipes_ext.workflows.finetune.preflight import Preflight
 from llama_recipes_ext.workflows.finetune.run_folder import PlannedRun
 
 logger = logging.getLogger(__name__)
+
+
+def prepare(settings: FinetuneSettings, model: Preflight, ranks: Ranks) -> tuple[Any, PlannedRun]:
+    """The tokenizer and the run. One that began before regions were kept apart goes on with the same pairs."""
+
+    def under(chosen: FinetuneSettings) -> tuple[Any, PlannedRun]:
+        tokenizer = load_tokenizer(chosen, model, ranks)
+        return tokenizer, plan(chosen, model, text_encoder(tokenizer, model.config), ranks)
+
+    if ranks.on_main(lambda: run_folder.predates_regions(settings.output_dir)):
+        with suppress(XConstError):  # it is another run
+            tokenizer, job = under(replace(settings, join_regions=True))
+            if ranks.on_main(lambda: run_folder.earlier_run(job)):
+                return tokenizer, job
+    return under(settings)
 
 
 def load_tokenizer(settings: FinetuneSettings, model: Preflight, ranks: Ranks) -> Any:
@@ -48,8 +63,10 @@ def plan(given: FinetuneSettings, model: Preflight, encoder: TextEncoder, ranks:
         return PlannedRun(settings, model, encoder, training, validation, record)
 
     instructions = load_instructions(given, encoder)
-    corpus = Corpus(given)
+    corpus = Corpus(given, known=model.start.languages if model.start else ())
     cache = tokenised(corpus, given, encoder)
+    if isinstance(encoder, Seq2SeqEncoder):
+        encoder.languages.check_apart({direction.tgt for direction in cache.directions})
     fresh = fitted_defaults(given, len(cache), model.shape.hidden)
     stored = ranks.on_main(lambda: run_folder.begun_with(given.output_dir))
     if stored is not None and left_to_us(given, stored) != left_to_us(given, fresh):

@@ -64,7 +64,8 @@ def only_reading_differs(stored: runs.RunRecord, wanted: runs.RunRecord, run: Pa
     if stored.format_version > 1 or stored.data["fingerprint"] == wanted.data["fingerprint"]:
         return False
     flags = [flag for flag in flags_of(FinetuneSettings) if flag.affects is DATA or flag.name == "tokenizer_name"]
-    if any(flag.stored_in(stored.settings) != flag.stored_in(wanted.settings) for flag in flags):
+    as_read = stored.settings | {"join_regions": True}
+    if any(flag.stored_in(as_read) != flag.stored_in(wanted.settings) for flag in flags):
         return False
     if stored.directions != wanted.directions or not _skips_explain_the_loss(stored, wanted, corpora[0]):
         return False

@@ -92,6 +92,13 @@ def begun_with(folder: Path) -> Fitted | None:
         return None
 
 
+def predates_regions(folder: Path) -> bool:
+    try:
+        return runs.RunRecord.read(folder / runs.RECORD).predates_regions
+    except (XConstError, OSError):
+        return False
+
+
 def earlier_run(job: PlannedRun) -> runs.RunRecord | None:
     """The record of this same run, if it was started before and is to be kept. Changes nothing."""
     folder, overwrite = job.settings.output_dir, job.settings.overwrite
@@ -122,6 +129,8 @@ def resume(output: OutputFolder, job: PlannedRun, earlier: runs.RunRecord) -> ru
         logger.warning(f"This release reads the same files better: the run goes on with {now:,} pairs, not {was:,}.")
     places = {flag.name: job.record.settings[flag.name] for flag in flags_of(FinetuneSettings) if flag.reads}
     record = replace(job.record, settings=job.record.settings | earlier.settings | places)
+    if earlier.predates_regions:
+        del record.settings["join_regions"]  # so that the same command resumes it again
     output.claim(runs.RECORD, runs.METRICS)
     record.write(output.path)
     return record

@@ -6,6 +6,7 @@ import math
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -20,7 +21,8 @@ from llama_recipes_ext.data.formats.records.writing import directed_record, writ
 from llama_recipes_ext.data.tokens.encoders import TextEncoder, text_encoder
 from llama_recipes_ext.data.tokens.instructions import load_instructions
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import language_name, parse_language
+from llama_recipes_ext.languages.codes import language_name, parse_regional
+from llama_recipes_ext.languages.regions import meant
 from llama_recipes_ext.modeling import loading
 from llama_recipes_ext.reporting.formats import terminal_table
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
@@ -68,7 +70,8 @@ def _shared_settings(settings: SpecializeSettings, general: ModelSource, use_pef
     assert general.run is not None
     if general.base and settings.lora_config != LoraSettings():
         raise XConstError("Specialists continue the run's adapter, so leave --lora_config out.")
-    given, run = given_to_finetune(settings), general.run.settings
+    given = given_to_finetune(settings)
+    run: dict[str, Any] = {"join_regions": general.run.predates_regions} | general.run.settings
     names = [name for name in (*INHERITED, "optimizer") if name not in given]
     if not (settings.batch_size_training or settings.gradient_accumulation_steps or settings.pairs_per_step):
         names.append("pairs_per_step")
@@ -82,7 +85,8 @@ def _shared_settings(settings: SpecializeSettings, general: ModelSource, use_pef
 
 
 def _chosen(tasks: dict[str, Target], targets: tuple[str, ...]) -> list[Target]:
-    wanted = list(dict.fromkeys(map(parse_language, targets))) or list(tasks)
+    named = (own for code in map(parse_regional, targets) for own in meant(code, tasks) or [code])
+    wanted = list(dict.fromkeys(named)) or list(tasks)
     if absent := [language for language in wanted if language not in tasks]:
         raise XConstError(f"The data has no pairs into {language_name(absent[0])}, only into {', '.join(tasks)}.")
     if lacking := [language for language in wanted if not tasks[language].development]:

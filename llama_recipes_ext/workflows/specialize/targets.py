@@ -40,7 +40,7 @@ def tasks_by_language(
     # Split as the run did, so that the same data gives the pairs that it held out.
     as_the_run = {name: run.settings[name] for name in ("prompt_type", "context_length", "seed")}
     as_the_run["validation_pairs"] = None if settings.validation_path else run.settings.get("validation_pairs")
-    training, validation = load_splits(replace(settings, keep_best=False, **as_the_run), encoder)
+    training, validation = load_splits(replace(settings, keep_best=False, **as_the_run), encoder, general.languages)
     fingerprint, held_out = training.fingerprint(), validation.texts()
     seen = np.isin(hashes_of(pair.target for pair in held_out), read_hashes(general.folder))
     sizes = {direction: len(places) for direction, places in training.by_direction().items()}

@@ -1,6 +1,6 @@
 """A cell of a recipe's grid: the flags of each command that it runs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from llama_recipes_ext.config.commands import COMMANDS
 from llama_recipes_ext.config.fields import flags_of
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction, parse_regional, same_language
+from llama_recipes_ext.languages.regions import corpus_codes, meant
 from llama_recipes_ext.workflows.sweep.recipe import Flags
 
 LATER_STAGES = ("specialize", "distill", "export")
@@ -51,7 +52,8 @@ class Cell:
     def changed(self, changes: Values) -> "Cell":
         """With each `*` among its directions spelled out."""
         values = self.values | changes
-        languages = list(map(parse_language, _split(values.get(Key("cell", "languages"), []))))
+        stated = list(map(parse_regional, _split(values.get(Key("cell", "languages"), []))))
+        languages = list(corpus_codes(stated).values())
         for key, words in values.items():
             if key.flag.rpartition(".")[2] == "directions" and "*" in "".join(words):
                 values[key] = list(dict.fromkeys(_matching(_split(words), languages)))
@@ -76,11 +78,11 @@ def keyed(flags: Mapping[str, list[str]]) -> Values:
     return {key: words for written, words in flags.items() for key in _keys(written.replace("-", "_"))}
 
 
-def matches(direction: Direction, pattern: str) -> bool:
-    """Whether it is `de-fr`, `*-fr` or `de-*`. `**` is any language but English."""
+def matches(direction: Direction, pattern: str, among: Collection[str]) -> bool:
+    """Whether it is `de-fr`, `*-fr` or `de-*`. `**` is any language but English. `among` are all the languages."""
     sides = zip((direction.src, direction.tgt), pattern.partition("-")[::2], strict=True)
     return all(
-        language != "en" if wanted == "**" else wanted == "*" or parse_language(wanted) == language
+        language != "en" if wanted == "**" else wanted == "*" or language in meant(parse_regional(wanted), among)
         for language, wanted in sides
     )
 
@@ -100,9 +102,9 @@ def _keys(name: str) -> list[Key]:
 def _matching(patterns: Sequence[str], languages: Sequence[str]) -> Iterator[str]:
     if not languages:
         raise XConstError(f"The directions {' '.join(patterns)} need `languages`, which * stands for.")
-    every = [Direction(*pair) for pair in permutations(languages, 2)]
+    every = [Direction(*pair) for pair in permutations(languages, 2) if not same_language(*pair)]
     for pattern in patterns:
-        yield from (str(each) for each in every if matches(each, pattern)) if "*" in pattern else [pattern]
+        yield from (str(each) for each in every if matches(each, pattern, languages)) if "*" in pattern else [pattern]
 
 
 def _split(words: Iterable[str]) -> list[str]:

@@ -11,11 +11,14 @@ from llama_recipes_ext.artifacts.digests import file_digest
 from llama_recipes_ext.artifacts.model_identity import fingerprint
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.fields import NOTHING, SCORES, Flag, Input, flags_of
-from llama_recipes_ext.data.reading.corpus import content_of
+from llama_recipes_ext.data.reading.corpus import content_of, named_regions
 from llama_recipes_ext.data.reading.discovery import find_sources, local_files, local_matches
 from llama_recipes_ext.data.reading.grouping import group_files, group_unaligned
 from llama_recipes_ext.data.reading.names import direction_in_name
+from llama_recipes_ext.data.reading.rows import Source
 from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.languages.codes import has_region
+from llama_recipes_ext.languages.regions import corpus_codes
 from llama_recipes_ext.workflows.inputs import entries_of
 from llama_recipes_ext.workflows.sweep import version1
 
@@ -66,8 +69,16 @@ def _content(entries: list[str], flag: Flag, settings: Any) -> object:
         if flag.reads is Input.CORPUS:
             group = group_unaligned if hasattr(settings, "teacher") else group_files
             sources = find_sources(entries, settings, group=group)
-            return [content_of(sources), [str(direction_in_name(source.path)) for source in sources]]
+            return [content_of(sources), *_in_names(sources)]
     return [[path.name, file_digest(path)] for entry in entries for path in local_files(entry) if path.is_file()]
+
+
+def _in_names(sources: list[Source]) -> list[object]:
+    """Their directions, and their regions if those make languages of their own."""
+    directions = [str((found := direction_in_name(each.path)) and found.without_regions()) for each in sources]
+    regions = list(map(named_regions, sources))
+    stated = {code for each, own in zip(sources, regions, strict=True) for code in own or each.languages}
+    return [directions, regions] if any(map(has_region, corpus_codes(stated).values())) else [directions]
 
 
 def _readable_name(command: str, settings: Any) -> str:

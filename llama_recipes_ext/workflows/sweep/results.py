@@ -10,6 +10,7 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.tables.delimited import numbered_cells
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import languages_of
 from llama_recipes_ext.reporting.tables import GROUP_NAMES
 from llama_recipes_ext.scoring.metrics.registry import FIGURES
 from llama_recipes_ext.scoring.report import Scores
@@ -29,12 +30,13 @@ def entries(outcome: Outcome, group: str) -> list[Entry]:
     """A group is kinds, direction patterns or both, as in `zero_shot es-* *-es`. Without a kind it is direct output."""
     kinds = [word for word in group.split() if word in GROUP_NAMES] or DIRECT
     patterns = [word for word in group.split() if word not in kinds] or ["*-*"]
+    among = languages_of(Direction.parse(name) for report in outcome.reports for name in report["directions"])
     return [
         Entry(kind, direction, report["directions" if kind in DIRECT else kind.partition("_")[0]][name])
         for report in outcome.reports
         for kind in kinds
         for name in report["groups"].get(kind, ())
-        if (direction := Direction.parse(name)) and any(matches(direction, pattern) for pattern in patterns)
+        if (direction := Direction.parse(name)) and any(matches(direction, pattern, among) for pattern in patterns)
     ]
 
 

@@ -3,6 +3,7 @@
 import gc
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -68,7 +69,8 @@ def _parallel_sentences(settings: VisualizeSettings) -> Sentences:
     """Joined on one language. A blank or repeated sentence has no one right neighbour, and is left out."""
     languages = list(dict.fromkeys(map(parse_language, settings.languages)))
     hub = "en" if "en" in languages else languages[0]
-    testset = load_testset(settings.testset, [f"{hub}-{code}" for code in languages if code != hub], None, settings)
+    directions = [f"{hub}-{code}" for code in languages if code != hub]
+    testset = load_testset(settings.testset, directions, None, replace(settings, join_regions=True))
     rows: dict[str, dict[str, str]] = {}
     for direction, segments in testset.segments.items():
         for source, reference in zip(segments.sources, segments.references, strict=True):

@@ -9,7 +9,7 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.reading.names import header_language, mentioned_language
 from llama_recipes_ext.data.reading.rows import Row, UnknownLanguages, given_pair, language_at
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import language_name
+from llama_recipes_ext.languages.codes import language_name, without_region
 
 SAMPLE_ROWS = 200
 _SOURCE, _TARGET = "source|src|input|original|from|msgid", "target|tgt|trg|output|translation|reference|ref|to|msgstr"
@@ -44,9 +44,8 @@ def is_header(cells: Sequence[str], settings: ReadingSettings, loosely: bool = F
     if settings.data_columns and _chosen(names, settings):
         return True
     sides = [side for side in _find(_SIDES, names) if side is not None]
-    languages = {
-        found[0] for index, name in enumerate(names) if index not in sides and (found := header_language(name))
-    }
+    others = (header_language(name) for index, name in enumerate(names) if index not in sides)
+    languages = {without_region(found[0]) for found in others if found}
     if len(languages) + len(sides) >= 2 or (languages == {"en"} and "to" in names):
         return True
     return loosely and bool(_mentioned(names))
@@ -74,7 +73,7 @@ def find_columns(
         return _distinct(languages, names, place)
     sides = [side for side in (source, target) if side is not None and side not in languages]
     pair = given_pair(named, settings)
-    unused = [code for code in pair or () if code not in languages.values()]
+    unused = [code for code in pair or () if without_region(code) not in map(without_region, languages.values())]
     if len(sides) == len(unused) == 2 - len(languages):
         return _distinct(languages | dict(zip(sides, unused, strict=True)), names, place)
     remedy = "--data_languages SOURCE,TARGET" if len(sides) + len(languages) == 2 else "--data_columns NAME=en,NAME=de"

@@ -1,6 +1,6 @@
 """Which row of a table is its header, when a glossary's rows can look just like one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from langcodes import Language
 
@@ -9,7 +9,7 @@ from llama_recipes_ext.data.formats.tables.columns import Columns, is_header
 from llama_recipes_ext.data.reading.names import header_language, mentioned_language
 from llama_recipes_ext.data.reading.rows import IGNORED, given_languages
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import language_name
+from llama_recipes_ext.languages.codes import has_region, language_name, without_region
 
 TITLE_ROWS = 20
 _LONGEST_CODE, _LONGEST_NAME = 3, 40
@@ -20,7 +20,7 @@ Cells = Sequence[str]
 
 def header_position(rows: Sequence[Cells], named: tuple[str, ...], settings: ReadingSettings) -> int | None:
     """`named` are the languages in the file's name."""
-    given, below_data = set(given_languages(named, settings)) - {IGNORED}, False
+    given, below_data = _plain(given_languages(named, settings)) - {IGNORED}, False
     for position, cells in enumerate(rows[:TITLE_ROWS]):
         if is_header(cells, settings, loosely=not below_data):
             # Below other rows, `to`, `zu` is not Tongan and Zulu, and `English`, `Deutsch` is a menu's entry.
@@ -32,7 +32,7 @@ def header_position(rows: Sequence[Cells], named: tuple[str, ...], settings: Rea
 
 
 def check_first_header(cells: Cells, named: tuple[str, ...], place: str) -> None:
-    if named and _are_codes(cells) and _languages(cells).isdisjoint(named):
+    if named and _are_codes(cells) and _languages(cells).isdisjoint(_plain(named)):
         raise XConstError(
             f"{place}: {', '.join(cells)} could be a header or a pair of words, since the name says "
             f"{'-'.join(named)}. Rename the file, or put a header with the languages' names above it."
@@ -45,7 +45,8 @@ class LaterHeaders:
     def __init__(self, header: Cells, columns: Columns) -> None:
         self.columns = columns
         self.names = [header[index].strip() for index in columns.texts]
-        self.spellings = {name for name in self.names if _language(name) in columns.languages}
+        languages = _plain(columns.languages)
+        self.spellings = {name for name in self.names if without_region(_language(name) or "") in languages}
         self.has_codes = _are_codes(self.names)
         self.frames = sorted(map(_frame, self.names)) if all(map(mentioned_language, self.names)) else None
 
@@ -56,14 +57,14 @@ class LaterHeaders:
         is_alike = self._is_alike(texts)
         if not is_alike and self.spellings.isdisjoint(texts):
             return False
-        languages = set(map(_language, texts))
-        if None in languages or len(languages) < len(texts):  # English, Englisch
+        languages, own = set(filter(None, map(_language, texts))), self.columns.languages
+        if len(languages) < len(texts) or len(_plain(languages)) < len(_plain(own)):  # English, Englisch
             return False
-        is_same_set = languages == set(self.columns.languages)
+        is_same_set = _plain(languages) == _plain(own) and all(code in own for code in filter(has_region, languages))
         if is_alike and (is_same_set or not self.has_codes):
             return True
         if is_alike:
-            is_doubtful = not _is_english_word(texts, self.columns.languages) and all(map(_is_major, languages))
+            is_doubtful = not _is_english_word(texts, self.columns.languages) and all(map(_is_major, _plain(languages)))
         else:
             is_doubtful = set(texts) == set(self.names) or not is_same_set
         if is_doubtful:
@@ -84,7 +85,12 @@ def filled(cells: Cells) -> int:
 
 
 def _languages(cells: Cells) -> set[str]:
-    return {found[0] for cell in cells if (found := header_language(cell.strip()))}
+    return _plain(found[0] for cell in cells if (found := header_language(cell.strip())))
+
+
+def _plain(codes: Iterable[str]) -> set[str]:
+    """Regions say nothing of whether a row is a header."""
+    return set(map(without_region, codes))
 
 
 def _are_codes(cells: Cells) -> bool:
@@ -102,7 +108,7 @@ def _frame(name: str) -> str:
     return name.lower().replace(language_name(code).lower(), "") if code else name
 
 
-def _is_major(code: str | None) -> bool:
+def _is_major(code: str) -> bool:
     return Language.make(language=code).speaking_population() >= _MANY_SPEAKERS
 
 
@@ -114,6 +120,6 @@ def _mixes_spellings(cells: Cells) -> bool:
 
 def _is_english_word(cells: Cells, named: tuple[str, ...]) -> bool:
     """In `words.en-es.tsv`, the row `is`, `es` is not Icelandic and Spanish."""
-    if "en" not in named or len(cells) != len(named) or _languages(cells) == set(named):
+    if "en" not in named or len(cells) != len(named) or _languages(cells) == _plain(named):
         return False
     return cells[named.index("en")].strip().lower() in _ENGLISH_WORDS
