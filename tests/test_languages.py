@@ -49,7 +49,7 @@ def test_flores_languages_stay_distinct_and_keep_their_script(real_data):
 
 @pytest.mark.parametrize("text", ["pt-en", "PT-EN", "por_Latn-eng_Latn", "pt-BR-en-US", "pt2en", "Portuguese-English"])
 def test_direction_spellings(text):
-    assert Direction.parse(text) == Direction("en", "pt").reversed()
+    assert Direction.parse(text) == Direction("en", "pt_BR" if "BR" in text else "pt").reversed()
 
 
 @pytest.mark.parametrize("text", ["de", "de-de", "de-xx", ""])

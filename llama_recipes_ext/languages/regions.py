@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
@@ -30,23 +31,29 @@ def regions_of(code: str, known: Iterable[str]) -> list[str]:
     return sorted(other for other in known if same_language(code, other))
 
 
-def corpus_codes(stated: Collection[str], known: Collection[str] = (), keep_lone: bool = False) -> dict[str, str]:
-    """What a corpus calls each code that its files state. A region stays only beside another form of its language.
+@dataclass(frozen=True)
+class Naming:
+    """What a corpus calls the codes that its files state. A region stays only beside another form of its language."""
 
-    A model's `known` languages count as being there too, if it keeps regions of that language apart.
-    """
-    return {code: _corpus_code(code, stated, known, keep_lone) for code in stated}
+    known: frozenset[str] = frozenset()  # a model's languages, whose regions stay apart in any corpus
+    only_known: bool = False  # for data that measures the model: other regions are the plain language
+    keep_lone: bool = False  # for rows that are written out again: a lone region stays, unless it is the usual one
+
+    def codes(self, stated: Collection[str]) -> dict[str, str]:
+        return {code: code if self._stays(code, stated) else without_region(code) for code in stated}
+
+    def _stays(self, code: str, stated: Collection[str]) -> bool:
+        if code in self.known or self.only_known:
+            return code in self.known
+        forms, known_forms = set(regions_of(code, stated)), regions_of(code, self.known)
+        if any(map(has_region, known_forms)):
+            forms.update(known_forms)
+        if forms == {code}:
+            return self.keep_lone and not _is_usual(code)
+        return not (without_region(code) in forms and _is_usual(code))
 
 
-def _corpus_code(code: str, stated: Collection[str], known: Collection[str], keep_lone: bool) -> str:
-    plain, forms, known_forms = without_region(code), set(regions_of(code, stated)), regions_of(code, known)
-    if code == plain or code in known:
-        return code
-    if any(map(has_region, known_forms)):
-        forms.update(known_forms)
-    if forms == {code}:
-        return code if keep_lone and not _is_usual(code) else plain
-    return plain if plain in forms and _is_usual(code) else code
+BY_CONTENT = Naming()
 
 
 def _is_usual(code: str) -> bool:

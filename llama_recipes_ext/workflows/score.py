@@ -64,7 +64,8 @@ def shared_directions(settings: ScoringSettings, translated: set[Direction]) -> 
         return load_testset(settings.testset, sorted(translated), settings.limit, settings)
     except XConstError:
         testset = load_testset(settings.testset, (), settings.limit, settings)
-        shared = {direction: rows for direction, rows in testset.segments.items() if direction in translated}
+        named = ((name, rows) for rows in testset.segments.values() for name in (rows.direction, rows.stated))
+        shared = {name: replace(rows, direction=name) for name, rows in named if name and name in translated}
         if not shared:
             raise
     others = ", ".join(map(str, sorted(translated - shared.keys())))

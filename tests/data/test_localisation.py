@@ -40,8 +40,8 @@ def test_tmx_units_of_any_size_in_utf16_and_gzip(write, read):
 
 def test_two_regions_of_a_language_in_a_tmx_unit_are_not_mixed(write, read):
     path = write("a.tmx", tmx({"en-US": "file", "pt-BR": "arquivo", "pt-PT": "ficheiro", "de": "Datei"}, {"fr": "x"}))
-    with pytest.raises(XConstError, match="pt-BR and pt-PT are both Portuguese"):
-        read(path)
+    found, _ = read(path)
+    assert (found["en-pt_BR"], found["en-pt_PT"]) == ([("file", "arquivo")], [("file", "ficheiro")])
     found, _ = read(path, data_columns=("en", "pt_br"))
     assert found == {"en-pt": [("file", "arquivo")], "pt-en": [("arquivo", "file")]}
 

@@ -131,7 +131,7 @@ def test_machine_translation_beside_source_and_reference_is_ignored(write, read)
         ("House,Haus\n", "--data_languages"),
         ("source,target\nHouse,Haus\n", "--data_languages SOURCE,TARGET"),
         ("en,xx\nHouse,Haus\n", "--data_columns"),
-        ("en,pt-BR,pt-PT\na,b,c\n", "pt-BR and pt-PT are both Portuguese"),
+        ("de,en-US,en-GB\na,b,c\n", "en-US and en-GB are both English"),
         ("en,de,mt\na,b,c\n", "Maltese or machine translation"),
         ("en,de\nHi,Hallo\nYes, sir,Ja\n", "line 3: 3 columns where 2"),
         ('en,de\nHi,Hallo\n"Open,Auf\nClose,Zu\n', "line 3: a quoted text"),

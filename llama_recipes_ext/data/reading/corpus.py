@@ -19,7 +19,7 @@ from llama_recipes_ext.data.reading.rows import OTHER_DIRECTION, Row, Skip, Sour
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.files import digest
 from llama_recipes_ext.languages.codes import Direction, has_region, same_language, without_region
-from llama_recipes_ext.languages.regions import directions_meant, languages_of
+from llama_recipes_ext.languages.regions import BY_CONTENT, Naming, directions_meant, languages_of
 
 log = logging.getLogger(__name__)
 
@@ -37,21 +37,14 @@ class Pair(NamedTuple):
 
 
 class Corpus:
-    """Sentence pairs, streamed in a fixed order. After a pass, `skipped` counts the rows left out, by reason.
-
-    `known` and `keep_lone` are those of `Regions`.
-    """
+    """Sentence pairs, streamed in a fixed order. After a pass, `skipped` counts the rows left out, by reason."""
 
     def __init__(
-        self,
-        settings: CorpusSettings,
-        may_lack_directions: bool = False,
-        known: Iterable[str] = (),
-        keep_lone: bool = False,
+        self, settings: CorpusSettings, may_lack_directions: bool = False, naming: Naming = BY_CONTENT
     ) -> None:
         self.settings, self.may_lack_directions = settings, may_lack_directions
         self.directions = frozenset(map(Direction.parse, settings.directions))
-        self.regions = Regions(settings, languages_of(self.directions), known, keep_lone)
+        self.regions = Regions(settings, languages_of(self.directions), naming)
         self.skipped: Counter[str] = Counter()
         given_languages((), settings)  # a mistyped language is refused before anything is fetched
 
@@ -97,8 +90,9 @@ class Corpus:
 
     def cache_key(self) -> object:
         """Everything that decides the pairs. Stored work has the fingerprint, which therefore changes more rarely."""
-        known = sorted(self.regions.known) if any(map(has_region, self.regions.known)) else []
-        return [READER_VERSION, self.fingerprint(), list(map(named_regions, self.sources)), known]
+        naming = self.regions.naming
+        known = sorted(naming.known) if any(map(has_region, naming.known)) else []
+        return [READER_VERSION, self.fingerprint(), list(map(named_regions, self.sources)), known, naming.only_known]
 
     def _wanted(self) -> frozenset[Direction]:
         return frozenset(directions_meant(self.directions, self.regions.languages))

@@ -11,7 +11,7 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.reading.rows import OTHER_DIRECTION, Row, Skip
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import find_regional, has_region, without_region
-from llama_recipes_ext.languages.regions import corpus_codes, meant
+from llama_recipes_ext.languages.regions import BY_CONTENT, Naming, meant
 
 log = logging.getLogger(__name__)
 
@@ -20,20 +20,14 @@ Numbered = tuple[int, Row | Skip]  # with the number of its source
 
 
 class Regions:
-    """Decides on the first pass, and remembers for later ones.
+    """Decides on the first pass, and remembers for later ones. `typed` are the languages that the user asked for."""
 
-    `typed` are the languages that the user asked for, and `known` those of a model whose regions are to stay apart.
-    With `keep_lone`, for rows that are written out again, a lone region keeps its name if it is not the usual one.
-    """
-
-    def __init__(
-        self, settings: ReadingSettings, typed: Iterable[str] = (), known: Iterable[str] = (), keep_lone: bool = False
-    ) -> None:
-        self.known, self.keep_lone = frozenset(known), keep_lone
+    def __init__(self, settings: ReadingSettings, typed: Iterable[str], naming: Naming = BY_CONTENT) -> None:
+        self.naming, self.typed = naming, set(filter(has_region, typed))
         chosen = list(map(find_regional, settings.data_columns))
         self.chosen = list(filter(None, chosen)) if all(chosen) else []  # otherwise they name some table's columns
         self.codes: dict[str, str] = {}  # by stated code, as far as the corpus has been read; none for one left out
-        self._in_doubt = {without_region(code) for code in (*typed, *self.chosen) if has_region(code)}
+        self._in_doubt = {without_region(code) for code in (*self.typed, *self.chosen) if has_region(code)}
         self._decided = False
 
     @property
@@ -66,9 +60,9 @@ class Regions:
         """On disk, which is several times faster than parsing the files twice."""
         stated, batches = set(self.codes), 0
         with tempfile.TemporaryFile() as spool:
-            while batch := [(number, *row) for number, row in islice(rows, _BATCH)]:
-                stated.update(*{fields[1] for fields in batch if len(fields) > 2})  # a Skip has fewer
-                _append(marshal.dumps(batch), spool)
+            while batch := list(islice(rows, _BATCH)):
+                stated.update(*{row.languages for _, row in batch if isinstance(row, Row)})
+                _append(marshal.dumps([(number, *row) for number, row in batch]), spool)
                 batches += 1
             self._decide(stated)
             spool.seek(0)
@@ -78,10 +72,13 @@ class Regions:
 
     def _decide(self, stated: set[str]) -> None:
         """Of a language that --data_columns names, other regions are left out. Those that remain count."""
-        codes, named = corpus_codes(stated), set(map(without_region, self.chosen))
+        codes = BY_CONTENT.codes(stated)
+        named = set(map(without_region, self.chosen))
         picked = {codes[code] for word in self.chosen for code in meant(word, stated)}
         kept = {code for code in stated if codes[code] in picked or without_region(code) not in named}
-        self.codes, self._decided = corpus_codes(kept, self.known, self.keep_lone), True
+        # A typed region counts as being there, so that a lone pt-PT can't answer for pt-BR.
+        self.codes = {code: own for code, own in self.naming.codes(kept | self.typed).items() if code in kept}
+        self._decided = True
         if apart := sorted(filter(has_region, self.languages)):
             log.info(f"Regions that count as languages of their own: {', '.join(apart)} (see --join_regions).")
 

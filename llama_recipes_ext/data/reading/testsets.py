@@ -65,6 +65,7 @@ def load_testset(
     check_directions(meant, offered - (set(meant) - found.keys()), f"The test set {name}")
     if not found:
         raise XConstError(f"The test set {name} holds no segments.")
+    _check_one_answer([each for each in directions if isinstance(each, Direction)], regions.languages, name)
     segments = {}
     for given, asked in zip(directions, wanted, strict=True) if wanted else ((way, way) for way in sorted(found)):
         kept = languages_of([asked]) if isinstance(given, Direction) else set(known) - regions.codes.keys()
@@ -74,6 +75,15 @@ def load_testset(
             stated = Direction(regions.stated(direction.src), regions.stated(direction.tgt))
             segments[direction] = replace(found[own], direction=direction, stated=stated)
     return TestSet(Path(name).absolute().name, segments)
+
+
+def _check_one_answer(stored: Iterable[Direction], languages: set[str], name: str) -> None:
+    for direction in stored:
+        if len(choices := directions_meant([direction], languages)) > 1:
+            raise XConstError(
+                f"The test set {name} has {' and '.join(map(str, choices))}, and the translations are named "
+                f"{direction}. Put the region in their file's name, or give --join_regions if they answer all of them."
+            )
 
 
 def _read(

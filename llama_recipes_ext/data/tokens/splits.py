@@ -1,7 +1,7 @@
 """The training and validation pairs of a run, with no pair on both sides."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,7 @@ from llama_recipes_ext.data.tokens.cache import TokenCache
 from llama_recipes_ext.data.tokens.encoders import EncodedPair, TextEncoder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.languages.regions import languages_of
+from llama_recipes_ext.languages.regions import BY_CONTENT, Naming, languages_of
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ class Split:
         return [pair for number, pair in enumerate(pairs) if number in wanted]
 
 
-def load_splits(settings: FinetuneSettings, encoder: TextEncoder, known: Iterable[str] = ()) -> tuple[Split, Split]:
-    """Training and validation pairs. The second is empty when validation is off. `known` is a model's languages."""
-    corpus = Corpus(settings, known=known)
+def load_splits(settings: FinetuneSettings, encoder: TextEncoder, naming: Naming = BY_CONTENT) -> tuple[Split, Split]:
+    """Training and validation pairs. The second is empty when validation is off."""
+    corpus = Corpus(settings, naming=naming)
     return split_pairs(corpus, tokenised(corpus, settings, encoder), settings, encoder)
 
 
@@ -97,8 +97,10 @@ def split_pairs(
                 "Give --validation_path."
             )
         return Split(corpus, cache, kept), Split(corpus, cache, held)
-    known = languages_of(cache.directions)
-    other_corpus = Corpus(replace(settings, data_path=settings.validation_path), may_lack_directions=True, known=known)
+    as_trained = Naming(languages_of(cache.directions), only_known=True)
+    other_corpus = Corpus(
+        replace(settings, data_path=settings.validation_path), may_lack_directions=True, naming=as_trained
+    )
     other = tokenised(other_corpus, settings, encoder, "pair of --validation_path")
     kept, _ = _divide(cache, f"without-{other.folder.name}", lambda keys: np.isin(keys, other.pair_keys()))
     if not len(kept):

@@ -21,6 +21,7 @@ from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.files import json_text
 from llama_recipes_ext.languages.identification import LanguageIdentifier
+from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.modeling.similarity import Similarity, require_sentence_transformers
 from llama_recipes_ext.reporting.formats import counts_table
 
@@ -37,7 +38,7 @@ def clean(settings: CleanSettings) -> None:
         require_sentence_transformers()
     output = OutputFolder(settings.output_dir, Work.CORPUS)
     output.require_empty()
-    corpus = Corpus(settings, keep_lone=True)
+    corpus = Corpus(settings, naming=Naming(keep_lone=True))
     if next(corpus.pairs(), None) is None:  # also finds a mistyped path before any model is fetched
         raise XConstError(f"There are no sentence pairs to clean. Rows skipped: {dict(corpus.skipped) or 'none'}.")
     with output.locked():

@@ -18,6 +18,7 @@ from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.files import json_text
 from llama_recipes_ext.languages.codes import Direction, language_name, parse_regional
+from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.reporting.formats import counts_table
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ _GROUP_ROWS = 8192
 def multiway(settings: MultiwaySettings) -> None:
     output = OutputFolder(settings.output_dir, Work.CORPUS)
     output.require_empty()
-    corpus = Corpus(replace(settings, directions=()), keep_lone=True)
+    corpus = Corpus(replace(settings, directions=()), naming=Naming(keep_lone=True))
     typed = map(Direction.parse, settings.directions)
     join = Join(parse_regional(settings.pivot), settings.max_pairs_per_sentence, typed)
     logger.info(f"Joining {len(corpus.sources)} corpora on their {language_name(join.pivot)} side")

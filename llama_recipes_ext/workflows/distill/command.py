@@ -26,6 +26,7 @@ from llama_recipes_ext.data.tokens import samples
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, same_language, without_region
 from llama_recipes_ext.languages.identification import LanguageIdentifier
+from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.reporting.formats import counts_table
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
 from llama_recipes_ext.translator.guard.learning import learnable
@@ -125,7 +126,7 @@ def _validation_pairs(settings: DistillSettings, teacher: ModelSource) -> list[P
     if not settings.validation_path:
         return []
     reading = settings.student(data_path=settings.validation_path)
-    corpus = Corpus(reading, may_lack_directions=True, known=teacher.languages)
+    corpus = Corpus(reading, may_lack_directions=True, naming=Naming(teacher.languages, only_known=True))
     return [pair._replace(direction=teacher.direction(pair.direction)) for pair in corpus.pairs()]
 
 

@@ -16,6 +16,7 @@ from llama_recipes_ext.data.reading.grouping import group_unaligned
 from llama_recipes_ext.data.reading.rows import Row, Source
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import has_region
+from llama_recipes_ext.languages.regions import Naming
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF; PRAGMA cache_size = -128000;
@@ -27,7 +28,7 @@ class SourceText(Corpus):
     """Under the teacher's codes: a student learns no regions that its teacher does not know."""
 
     def __init__(self, settings: CorpusSettings, teacher: ModelSource) -> None:
-        super().__init__(settings, known=teacher.languages)
+        super().__init__(settings, naming=Naming(teacher.languages, only_known=True))
         self.teacher = teacher
         self.directions = frozenset(map(teacher.direction, self.directions))
 

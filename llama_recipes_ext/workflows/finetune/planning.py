@@ -16,6 +16,7 @@ from llama_recipes_ext.data.tokens.instructions import load_instructions
 from llama_recipes_ext.data.tokens.splits import split_pairs, tokenised
 from llama_recipes_ext.data.tokens.vocabulary import vocabulary_folder
 from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.modeling import loading
 from llama_recipes_ext.training.batching.mixture import Mixture
 from llama_recipes_ext.training.distributed.ranks import Ranks
@@ -63,7 +64,7 @@ def plan(given: FinetuneSettings, model: Preflight, encoder: TextEncoder, ranks:
         return PlannedRun(settings, model, encoder, training, validation, record)
 
     instructions = load_instructions(given, encoder)
-    corpus = Corpus(given, known=model.start.languages if model.start else ())
+    corpus = Corpus(given, naming=Naming(model.start.languages) if model.start else Naming())
     cache = tokenised(corpus, given, encoder)
     if isinstance(encoder, Seq2SeqEncoder):
         encoder.languages.check_apart({direction.tgt for direction in cache.directions})

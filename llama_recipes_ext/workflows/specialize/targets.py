@@ -13,6 +13,7 @@ from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.data.tokens.splits import load_splits
 from llama_recipes_ext.languages.codes import Direction, language_name
+from llama_recipes_ext.languages.regions import Naming
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,9 @@ def tasks_by_language(
     # Split as the run did, so that the same data gives the pairs that it held out.
     as_the_run = {name: run.settings[name] for name in ("prompt_type", "context_length", "seed")}
     as_the_run["validation_pairs"] = None if settings.validation_path else run.settings.get("validation_pairs")
-    training, validation = load_splits(replace(settings, keep_best=False, **as_the_run), encoder, general.languages)
+    training, validation = load_splits(
+        replace(settings, keep_best=False, **as_the_run), encoder, Naming(general.languages)
+    )
     fingerprint, held_out = training.fingerprint(), validation.texts()
     seen = np.isin(hashes_of(pair.target for pair in held_out), read_hashes(general.folder))
     sizes = {direction: len(places) for direction, places in training.by_direction().items()}

@@ -9,7 +9,7 @@ from llama_recipes_ext.config.commands import COMMANDS
 from llama_recipes_ext.config.fields import flags_of
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, parse_regional, same_language
-from llama_recipes_ext.languages.regions import corpus_codes, meant
+from llama_recipes_ext.languages.regions import BY_CONTENT, meant
 from llama_recipes_ext.workflows.sweep.recipe import Flags
 
 LATER_STAGES = ("specialize", "distill", "export")
@@ -53,7 +53,7 @@ class Cell:
         """With each `*` among its directions spelled out."""
         values = self.values | changes
         stated = list(map(parse_regional, _split(values.get(Key("cell", "languages"), []))))
-        languages = list(corpus_codes(stated).values())
+        languages = list(dict.fromkeys(BY_CONTENT.codes(stated).values()))
         for key, words in values.items():
             if key.flag.rpartition(".")[2] == "directions" and "*" in "".join(words):
                 values[key] = list(dict.fromkeys(_matching(_split(words), languages)))

@@ -18,7 +18,7 @@ from llama_recipes_ext.data.reading.names import direction_in_name
 from llama_recipes_ext.data.reading.rows import Source
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import has_region
-from llama_recipes_ext.languages.regions import corpus_codes
+from llama_recipes_ext.languages.regions import BY_CONTENT
 from llama_recipes_ext.workflows.inputs import entries_of
 from llama_recipes_ext.workflows.sweep import version1
 
@@ -78,7 +78,7 @@ def _in_names(sources: list[Source]) -> list[object]:
     directions = [str((found := direction_in_name(each.path)) and found.without_regions()) for each in sources]
     regions = list(map(named_regions, sources))
     stated = {code for each, own in zip(sources, regions, strict=True) for code in own or each.languages}
-    return [directions, regions] if any(map(has_region, corpus_codes(stated).values())) else [directions]
+    return [directions, regions] if any(map(has_region, BY_CONTENT.codes(stated).values())) else [directions]
 
 
 def _readable_name(command: str, settings: Any) -> str:

@@ -3,7 +3,6 @@
 import gc
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -19,7 +18,8 @@ from llama_recipes_ext.config.analysis import VisualizeSettings, default_labels
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
 from llama_recipes_ext.data.reading.testsets import load_testset
 from llama_recipes_ext.errors import XConstError, require
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction, parse_regional, same_language
+from llama_recipes_ext.languages.regions import languages_of, meant
 from llama_recipes_ext.reporting.formats import Table, terminal_table
 from llama_recipes_ext.scoring.report import FORMAT_VERSION
 from llama_recipes_ext.translator.backends.registry import abilities_of
@@ -41,7 +41,7 @@ def visualize(settings: VisualizeSettings) -> dict[str, Any]:
     output.check(RESULT, *PICTURES)
     labels = settings.labels or default_labels(settings.models)
     sources = dict(zip(labels, map(_source, settings.models), strict=True))
-    sentences, tgt = _parallel_sentences(settings), parse_language(settings.tgt)
+    sentences, tgt = _parallel_sentences(settings), parse_regional(settings.tgt)
     models, panels = {}, {}
     for label, source in sources.items():
         models[label], points = _analyse(source, sentences, tgt, settings)
@@ -67,20 +67,22 @@ def _source(model: str) -> ModelSource:
 
 def _parallel_sentences(settings: VisualizeSettings) -> Sentences:
     """Joined on one language. A blank or repeated sentence has no one right neighbour, and is left out."""
-    languages = list(dict.fromkeys(map(parse_language, settings.languages)))
-    hub = "en" if "en" in languages else languages[0]
-    directions = [f"{hub}-{code}" for code in languages if code != hub]
-    testset = load_testset(settings.testset, directions, None, replace(settings, join_regions=True))
+    typed = list(map(parse_regional, settings.languages))
+    hub = "en" if "en" in typed else typed[0]
+    directions = [f"{hub}-{code}" for code in typed if not same_language(code, hub)]
+    testset = load_testset(settings.testset, directions, None, settings)
+    held = languages_of(testset.segments)
+    languages = list(dict.fromkeys(own for code in typed for own in meant(code, held) or [code]))
     rows: dict[str, dict[str, str]] = {}
     for direction, segments in testset.segments.items():
         for source, reference in zip(segments.sources, segments.references, strict=True):
-            rows.setdefault(source, {hub: source}).setdefault(direction.tgt, reference)
+            rows.setdefault(source, {direction.src: source}).setdefault(direction.tgt, reference)
     columns: dict[str, dict[str, None]] = {code: {} for code in languages}
     for row in rows.values():
         if all(row.get(code, "").strip() and row[code] not in column for code, column in columns.items()):
             for code, column in columns.items():
                 column[row[code]] = None
-    if len(columns[hub]) < 2:
+    if len(columns[languages[0]]) < 2:
         raise XConstError(f"{settings.testset} does not hold the same sentences in all of {', '.join(languages)}.")
     return {code: list(column)[: settings.limit] for code, column in columns.items()}
 
@@ -89,7 +91,8 @@ def _analyse(
     source: ModelSource, sentences: Sentences, tgt: str, settings: VisualizeSettings
 ) -> tuple[dict[str, Any], Vectors]:
     prompt_type = settings.prompt_type or source.prompt_type
-    key = [fingerprint(source), prompt_type, tgt, list(sentences.items()), settings.dtype, settings.quantization]
+    asked = list(map(source.language, [*sentences, tgt]))
+    key = [fingerprint(source), prompt_type, asked, list(sentences.items()), settings.dtype, settings.quantization]
     vectors = _cached(key, partial(_represent, source, sentences, tgt, settings))
     pairs = {str(pair): accuracy for pair, accuracy in retrieval_accuracy(vectors, list(sentences)).items()}
     figures = {"model": source.name, "prompt_type": prompt_type, "accuracy": fmean(pairs.values()), "pairs": pairs}
@@ -114,7 +117,7 @@ def _represent(source: ModelSource, sentences: Sentences, tgt: str, settings: Vi
     )
     engine = Engine.load(source, loading, settings.device)
     requests = [
-        Request(text, Direction(code, tgt), f"{settings.testset}, {code} sentence {number}")
+        Request(text, source.direction(Direction(code, tgt)), f"{settings.testset}, {code} sentence {number}")
         for code, texts in sentences.items()
         for number, text in enumerate(texts, 1)
     ]
