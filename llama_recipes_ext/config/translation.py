@@ -7,11 +7,14 @@ from typing import Literal
 from llama_recipes_ext import prompts
 from llama_recipes_ext.artifacts.runs import DEFAULT_RUN
 from llama_recipes_ext.config.endpoint import Endpoint
-from llama_recipes_ext.config.fields import DATA, FILE, MODEL, NOTHING, OUTPUT, REQUIRED, Settings, flag
+from llama_recipes_ext.config.fields import CORPUS, DATA, FILE, MODEL, NOTHING, OUTPUT, REQUIRED, Settings, flag
+from llama_recipes_ext.config.values import items_in
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import parse_language
 
 Precision = Literal["float32", "bfloat16", "float16"]
+DocumentFormat = Literal["po", "xliff", "json", "html", "markdown", "srt", "vtt", "text"]
+TARGET_FIELD = "{tgt}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,20 +79,32 @@ class GuardSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TranslateSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSettings):
-    """Translate text line by line: line n of the output answers line n of the input."""
+    """Translate lines of text, a document or a folder, with tags and placeholders intact."""
 
     src: str = flag(REQUIRED, "the language of the input", OUTPUT)
-    tgt: str = flag(REQUIRED, "the language to translate into", OUTPUT)
-    input: Path | None = flag(None, "a text file, also .gz or .xz; standard input by default", OUTPUT, FILE)
+    tgt: str = flag(REQUIRED, f"the language to translate into; or several, with {TARGET_FIELD} in --output", OUTPUT)
+    input: Path | None = flag(None, "a file, also .gz or .xz, or a folder; standard input by default", OUTPUT, FILE)
     output: Path | None = flag(None, "a file, which appears only when whole; standard output by default", NOTHING)
+    format: DocumentFormat | None = flag(None, "the input's format; by default by its ending", OUTPUT)
+    glossary: Path | None = flag(None, "terms that translations must use: TBX, a table or a list", OUTPUT, FILE)
+    memory: str | None = flag(None, "earlier translations, whose exact matches are reused", OUTPUT, CORPUS)
+    review: Path | None = flag(None, "a .tsv or .xlsx file that lists the segments, least sure first", NOTHING)
     encoding: str = flag("utf-8-sig", "the input's text encoding", DATA)
     pivot: str | None = flag(None, "translate through this language", OUTPUT)
     device: str | None = flag(None, "cpu, cuda or cuda:N; by default a GPU if there is one", NOTHING)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for language in filter(None, (self.src, self.tgt, self.pivot)):
+        for language in filter(None, (self.src, *self.targets, self.pivot)):
             parse_language(language)
+        if len(self.targets) > 1 and (self.input is None or TARGET_FIELD not in str(self.output)):
+            raise XConstError(f"Several targets need --input, and {TARGET_FIELD} in --output for each one's name.")
+        if self.review and self.review.suffix.lower() not in (".tsv", ".xlsx"):
+            raise XConstError(f"--review {self.review}: give a name that ends in .tsv or .xlsx.")
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(items_in(self.tgt))) or [repr(self.tgt)]
 
 
 KEY_VARIABLE = "XCONST_SERVE_KEY"

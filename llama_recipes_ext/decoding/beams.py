@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llama_recipes_ext.decoding.steering import Array, Steering
+from llama_recipes_ext.decoding.constraints.constraint import Constraint
+from llama_recipes_ext.decoding.steering import Array, Steering, gains
 
 _NEVER = np.float32(-np.inf)
 
@@ -19,6 +20,7 @@ class Job:
     steering: Steering | None = None
     may_be_empty: bool = True  # or else the first token can't be an end token
     first: int | None = None  # like `generate`'s forced_bos_token_id, it is certain, and counts towards the budget
+    constraint: Constraint | None = None
 
     @property
     def least(self) -> int:
@@ -124,6 +126,18 @@ class Beams:
     def _result(self, job: int) -> Hypothesis:
         best, *others = sorted(self._finished.pop(job), key=lambda each: -(each.score or 0))
         return replace(best, runners_up=tuple(others[: self.size - 1]))
+
+
+def rescored(candidates: Candidates, jobs: Sequence[Job], history: Array, lengths: Array, ends: Array) -> Array:
+    """The candidates' scores under each job's steering and constraint. They follow `history` up to its `lengths`."""
+    log_probs, tokens = candidates
+    scores = log_probs + gains([job.steering for job in jobs], history, lengths, tokens)
+    for row, (job, length) in enumerate(zip(jobs, lengths.tolist(), strict=True)):
+        if job.constraint:
+            if length < job.least:
+                scores[row, np.isin(tokens[row], ends)] = _NEVER
+            scores[row] += job.constraint.gains(history[row, :, :length], scores[row], tokens[row], job.budget - length)
+    return scores
 
 
 def force(candidates: Candidates, jobs: Sequence[Job]) -> None:

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from llama_recipes_ext.decoding.beams import Beams, Candidates, Hypothesis, Job
-from llama_recipes_ext.decoding.steering import Array, gains
+from llama_recipes_ext.decoding.beams import Beams, Candidates, Hypothesis, Job, rescored
+from llama_recipes_ext.decoding.steering import Array
 
 
 class BeamModel(Protocol):
@@ -63,15 +63,15 @@ def beam_search(
 
 
 def _joined(parts: list[Candidates], beams: Beams, jobs: dict[int, Job]) -> Candidates:
-    """A model offers more candidates while it holds a steered job. Only the best, after steering, go on."""
+    """A model offers more candidates while it holds a steered or constrained job. Only the best then go on."""
     needed, start = beams.size + beams.endings, 0
-    for place, (log_probs, tokens) in enumerate(parts):
-        rows = slice(start, start := start + len(tokens))
-        if tokens.shape[2] > needed:
-            steerings = [jobs[number].steering for number in beams.rows["job"][rows].tolist()]
-            scores = log_probs + gains(steerings, beams.tokens[rows], beams.rows["length"][rows], tokens)
+    for place, part in enumerate(parts):
+        rows = slice(start, start := start + len(part.tokens))
+        if part.tokens.shape[2] > needed:
+            own = [jobs[number] for number in beams.rows["job"][rows].tolist()]
+            scores = rescored(part, own, beams.tokens[rows], beams.rows["length"][rows], beams.end_tokens)
             best = np.sort(np.argpartition(-scores, needed, axis=2)[..., :needed], axis=2)
-            parts[place] = Candidates(*(np.take_along_axis(part, best, axis=2) for part in (scores, tokens)))
+            parts[place] = Candidates(*(np.take_along_axis(each, best, axis=2) for each in (scores, part.tokens)))
     return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 

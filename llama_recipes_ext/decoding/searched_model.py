@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from llama_recipes_ext.decoding.beams import Candidates, Job, force
-from llama_recipes_ext.decoding.candidates import top_candidates
+from llama_recipes_ext.decoding.candidates import choices_for, top_candidates
 from llama_recipes_ext.decoding.graphs import Graphs
 from llama_recipes_ext.decoding.slots import Slots
-from llama_recipes_ext.decoding.steering import EXTRA_CHOICES, Array
+from llama_recipes_ext.decoding.steering import Array
 from llama_recipes_ext.modeling.attention import Plan, hidden_states
 from llama_recipes_ext.modeling.head import Head
 from llama_recipes_ext.modeling.packed_attention import plan_kind
@@ -32,7 +32,7 @@ class SearchedModel:
         """Begin a search. The cache's memory, and the graphs on it, stay."""
         self.slots, self.most_sentences = Slots(beams), most_sentences
         self.end_tokens = torch.tensor(end_tokens, dtype=torch.int64, device=self.device)
-        self._steered = np.zeros(0, np.bool_)  # by sentence
+        self._jobs: list[Job] = []  # by sentence
 
     def admit(self, waiting: Iterator[Job], count: int) -> Candidates | None:
         raise NotImplementedError
@@ -41,7 +41,7 @@ class SearchedModel:
         raise NotImplementedError
 
     def keep(self, order: Array) -> None:
-        self._steered = self._steered[order]
+        self._jobs = [self._jobs[row] for row in order.tolist()]
         self.slots.keep(order)
 
     def _forward(self, tokens: Tensor, positions: Tensor, *inputs: Tensor) -> Tensor:
@@ -83,7 +83,7 @@ class SearchedModel:
         """`inputs` are those of `_forward`, with a row for each sentence. Rows of zeros are added up to `rows`."""
         tensors = [torch.from_numpy(_with_rows(array, rows)).to(self.device) for array in inputs]
         states = self.graphs(self._forward, *tensors) if self.graphs and self._has_graph() else self._forward(*tensors)
-        return self._top(states[: len(self.slots)])
+        return self._top(states[: len(self.slots)], self._jobs[: len(self.slots)])
 
     def _prefill(self, prompts: list[list[int]]) -> Tensor:
         """Stores the prompts after the sentences held. Returns the states that predict their first tokens."""
@@ -96,14 +96,14 @@ class SearchedModel:
         return states[0, last, None]
 
     def _first_candidates(self, jobs: list[Job]) -> Candidates:
-        self._steered = np.append(self._steered[: len(self.slots)], [job.steering is not None for job in jobs])
-        first = self._top(self._prefill([job.prompt for job in jobs]))
+        self._jobs[len(self.slots) :] = jobs
+        first = self._top(self._prefill([job.prompt for job in jobs]), jobs)
         force(first, jobs)
         return Candidates(*(part.repeat(self.slots.beams, axis=1) for part in first))
 
-    def _top(self, states: Tensor) -> Candidates:
-        onward = self.slots.beams + EXTRA_CHOICES * int(self._steered.any())
-        return top_candidates(self.head, states, onward, self.end_tokens, self.slots.beams)
+    def _top(self, states: Tensor, jobs: list[Job]) -> Candidates:
+        onward, watched = choices_for(jobs, self.slots.beams, self.device)
+        return top_candidates(self.head, states, onward, self.end_tokens, self.slots.beams, watched)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -9,9 +9,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
-from llama_recipes_ext.decoding.beams import Hypothesis, Job
-from llama_recipes_ext.decoding.candidates import best_tokens
-from llama_recipes_ext.decoding.steering import EXTRA_CHOICES, gains
+from llama_recipes_ext.decoding.beams import Candidates, Hypothesis, Job, rescored
+from llama_recipes_ext.decoding.candidates import best_tokens, choices_for
 
 
 def generate_search(
@@ -59,13 +58,21 @@ def _generate(model: Any, jobs: Sequence[Job], beam_size: int, end_tokens: Seque
                 beams.fill_(-torch.inf)[:, token] = 0
         return scores
 
-    def steered(so_far: Tensor, scores: Tensor) -> Tensor:
-        best, choices = best_tokens(scores, beam_size + EXTRA_CHOICES, ends, beam_size)
-        history, tokens = (each.unflatten(0, (len(jobs), -1)).cpu().numpy() for each in (so_far[:, given:], choices))
-        gained = gains([job.steering for job in jobs], history, np.full(len(jobs), history.shape[2]), tokens)
-        return torch.full_like(scores, -torch.inf).scatter(1, choices, best + best.new_tensor(gained).flatten(0, 1))
+    def bent(so_far: Tensor, scores: Tensor) -> Tensor:
+        best, choices = best_tokens(
+            scores.log_softmax(1) if beam_size == 1 else scores, onward, ends, beam_size, watched
+        )
+        history, *offered = (
+            each.unflatten(0, (len(jobs), -1)).cpu().numpy() for each in (so_far[:, given:], best, choices)
+        )
+        new = rescored(Candidates(*offered), jobs, history, np.full(len(jobs), history.shape[2]), np.array(end_tokens))
+        return torch.full_like(scores, -torch.inf).scatter_reduce(
+            1, choices, best.new_tensor(new).flatten(0, 1), "amax"
+        )
 
-    steering = [steered] if any(job.steering for job in jobs) else []
+    onward, watched = choices_for(jobs, beam_size, model.device)
+    watched = None if watched is None else watched.repeat_interleave(beam_size, 0)
+    bending = [bent] if onward > beam_size else []
     # A fresh configuration, because the model's own may turn on sampling or penalties.
     own, model.generation_config = model.generation_config, GenerationConfig()
     try:
@@ -80,7 +87,7 @@ def _generate(model: Any, jobs: Sequence[Job], beam_size: int, end_tokens: Seque
             pad_token_id=end_tokens[0],
             decoder_start_token_id=model.config.decoder_start_token_id if seq2seq else None,
             stopping_criteria=StoppingCriteriaList([spent, ended]),
-            logits_processor=LogitsProcessorList([bar_ending, few_endings, force_first, *steering]),
+            logits_processor=LogitsProcessorList([bar_ending, few_endings, force_first, *bending]),
         )
     finally:
         model.generation_config = own

@@ -58,6 +58,34 @@ def is_filled_in_order(code: str) -> bool:
     return bool(_FILLED_IN_ORDER.fullmatch(code))
 
 
+def unwrapped(text: str) -> tuple[str, str, str]:
+    """The tags before and after a sentence that have no place within it, and the sentence between them."""
+    codes = list(CODE.finditer(text))
+    partners = pairs_among([(kind_of(code[0]), tag_name(code[0])) for code in codes])
+    partners |= {closing: opening for opening, closing in partners.items()}
+    first, last, start, stop = 0, len(codes) - 1, 0, len(text)
+    while first <= last:
+        opens = not text[start : codes[first].start()].strip()
+        closes = not text[codes[last].end() : stop].strip()
+        encloses = opens and closes and partners.get(first) == last
+        takes_first = encloses or (opens and first not in partners and _is_no_word(codes[first][0]))
+        takes_last = encloses or (closes and last not in partners and _is_no_word(codes[last][0]) and not takes_first)
+        if not (takes_first or takes_last):
+            break
+        if takes_first:
+            start, first = codes[first].end(), first + 1
+        if takes_last:
+            stop, last = codes[last].start(), last - 1
+    sentence = text[start:stop].strip()
+    start = text.index(sentence, start)
+    return text[:start], sentence, text[start + len(sentence) :]
+
+
+def _is_no_word(code: str) -> bool:
+    """A placeholder or a lone tag may stand for one, and move with the grammar."""
+    return kind_of(code) != "lone" or code.startswith("<!") or tag_name(code).lower() in ("br", "hr")
+
+
 def pairs_among(tags: list[tuple[Kind, str]]) -> dict[int, int]:
     """For kinds and names: where each opening tag is closed. Tags without a partner, or that cross, are left out."""
     pairs: dict[int, int] = {}

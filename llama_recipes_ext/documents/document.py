@@ -1,12 +1,16 @@
 """What every format gives: a file's translatable texts, and a way to put their translations back."""
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from llama_recipes_ext.documents.lines import encoding_of, wrong_encoding
+from llama_recipes_ext.documents.lines import encoding_of, open_bytes, wrong_encoding
 from llama_recipes_ext.errors import XConstError
+
+MAX_BYTES = 200 * 10**6
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,16 @@ class Original:
     path: Path  # for its ending and for messages only
     data: bytes
     encoding: str = "utf-8-sig"  # --encoding, for formats that do not state their own
+
+    @classmethod
+    def read(cls, path: Path | None, encoding: str = "utf-8-sig") -> "Original":
+        """None is standard input."""
+        name = path or Path("standard input")
+        with open_bytes(path) if path else nullcontext(sys.stdin.buffer) as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise XConstError(f"{name}: larger than the limit of {MAX_BYTES // 10**6} MB for a document.")
+        return cls(name, data, encoding)
 
     def text(self) -> str:
         """With its line ends as they are, and without a byte order mark."""

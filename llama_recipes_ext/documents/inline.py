@@ -2,17 +2,15 @@
 
 import re
 
+from llama_recipes_ext.documents.codes import CODE
+
 _UNTIL_A_SPACE = r"[^\s\u2e80-\uffef]"  # or until Chinese or Japanese goes on, without one
 _ADDRESSES = [
     rf"(?:(?<![a-z])[a-z]{{2,8}}://|\bwww\.|\bmailto:|\b[a-z]:\\){_UNTIL_A_SPACE}+",  # URLs and Windows paths
     rf"(?<!{_UNTIL_A_SPACE}){_UNTIL_A_SPACE}{{1,64}}(?:@[\w-]+(?:\.\w+)+|\.(?:com|org|net)\b)",  # e-mail, domains
     r"\bv\d+(?:\.\d+)+",
 ]
-_CODES = [
-    r"""</?[\w:]+(?: [\w:-]+=(?:"[^"<]*"|'[^'<]*'))* ?/?>|&\w+;""",
-    r"\{\{ ?[\w.:-]+ ?\}\}|\$?\{[\w.:-]*\}|\$[a-z_]+|\\[nt]",
-    r"%(?:\d\$|\(\w+\))?[\d.]{0,5}l{0,2}[sdifux](?![a-z])",
-]
+_CODES = [f"(?-i:{CODE.pattern})", r"&\w+;|\\[nt]"]
 _WITHOUT_LANGUAGE = re.compile("|".join([*_ADDRESSES, *_CODES]), re.IGNORECASE)
 _ONLY_CODES = re.compile(rf"\s*+(?:(?:{'|'.join(_CODES)})\s*+)++", re.IGNORECASE)
 

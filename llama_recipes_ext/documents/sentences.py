@@ -57,9 +57,9 @@ def portions(text: str, language: str, most: Portion) -> list[str]:
 
 
 def joined(pieces: Sequence[str], translations: Sequence[str], language: str) -> str:
-    """The translations of `pieces`, with the spacing of `language` between them. A tab there stays."""
+    """The translations of `pieces`, with the spacing of `language` between them. Tabs stay, and tags touch."""
     space = "" if language_script(language) in _UNSPACED_SCRIPTS else " "
-    gaps = ["\t" * piece[len(piece.rstrip()) :].count("\t") or space for piece in pieces[:-1]]
+    gaps = ["\t" * piece[len(piece.rstrip()) :].count("\t") or space * (piece[-1] != ">") for piece in pieces[:-1]]
     return "".join(text + gap for text, gap in zip(translations, [*gaps, ""], strict=True) if text).rstrip(" ")
 
 

@@ -27,7 +27,8 @@ class Progress(NamedTuple):
 
 
 class Skeleton:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, barred: str = "") -> None:
+        """`barred` has the characters that the text around `source` rules out."""
         parts = list(text_and_codes(source))
         texts, self.codes = parts[::2], parts[1::2]
         self.everything = (1 << len(self.codes)) - 1
@@ -40,11 +41,12 @@ class Skeleton:
             self._children[parent] |= 1 << place
             self._spelled[code] |= 1 << place
         reserved = {char for start, chars in _RESERVED.items() for char in chars if self._has_code_starting(start)}
-        self._barred = reserved.difference(*texts)
+        self._barred = reserved.union(barred).difference(*texts)
+        self.barred = "".join(sorted(self._barred))
 
     def accepts(self, translation: str) -> bool:
         if not self.codes:
-            return CODE.search(translation) is None
+            return CODE.search(translation) is None and self._barred.isdisjoint(translation)
         progress = self.follow(translation)
         return progress is not None and progress.placed == self.everything
 

@@ -4,19 +4,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from fastapi import HTTPException
 
 from llama_recipes_ext.config.translation import ServeSettings
+from llama_recipes_ext.documents.layout import Line, lines, reassemble
 from llama_recipes_ext.languages.codes import Direction, has_letters, parse_language
 from llama_recipes_ext.server.catalogue import Catalogue, offered, public_code
 from llama_recipes_ext.server.detection import Detector
 from llama_recipes_ext.server.fields import Fields, invalid, required_text, texts_in
-from llama_recipes_ext.server.layout import Segment, reassemble, segments
 from llama_recipes_ext.server.sharing import SharedBatches
-from llama_recipes_ext.translator.paragraphs import Splitter, translate_parts
+from llama_recipes_ext.translator.paragraphs import Splitter
+from llama_recipes_ext.translator.pipeline import Draft, translate_drafts
 from llama_recipes_ext.translator.requests import Answer, Request, Translation
 
 _DETECTION_CHARACTERS = 2000
@@ -54,7 +55,7 @@ class Service:
                 for text, result in zip(texts, results, strict=True)
             ],
             "faults": [
-                [{"line": segment.line, "fault": each.fault} for segment, each in result if each.fault]
+                [{"line": segment.number, "fault": each.fault} for segment, each in result if each.fault]
                 for result in results
             ],
         }
@@ -75,25 +76,25 @@ class Service:
 
     def _translate_texts(
         self, texts: list[str], directions: list[Direction], gone: threading.Event
-    ) -> list[list[tuple[Segment, Translation]]]:
+    ) -> list[list[tuple[Line, Translation]]]:
         work = self._segments(texts, directions)
         requests = [Request(part.text, directions[index], _place(index, part, len(texts))) for index, part in work]
-        parts = list(map(self.splitter.parts, requests))
-        sentences = list(chain.from_iterable(parts))
+        drafts = [Draft(request, self.splitter) for request in requests]
+        sentences = [sentence for draft in drafts for sentence in draft.requests]
         self._check_count(len(sentences))
         for sentence in sentences:
             if len(sentence.text.strip()) > self.settings.max_characters:
                 raise invalid(f"{sentence.place}: a sentence exceeds text limit ({self.settings.max_characters})")
         with self._room_for(len(sentences)):
-            translations = translate_parts(self.guard(partial(self.batches.answer, gone=gone)), parts, self.pivot)
-        results: list[list[tuple[Segment, Translation]]] = [[] for _ in texts]
+            translations = translate_drafts(self.guard(partial(self.batches.answer, gone=gone)), drafts, self.pivot)
+        results: list[list[tuple[Line, Translation]]] = [[] for _ in texts]
         for (index, segment), translation in zip(work, translations, strict=True):
             results[index].append((segment, translation))
         return results
 
-    def _segments(self, texts: list[str], directions: list[Direction]) -> list[tuple[int, Segment]]:
+    def _segments(self, texts: list[str], directions: list[Direction]) -> list[tuple[int, Line]]:
         """Those that need translating, each with its text's index. Rules and numbers on a line of their own do not."""
-        every = ((index, segment) for index, text in enumerate(texts) for segment in segments(text))
+        every = ((index, segment) for index, text in enumerate(texts) for segment in lines(text))
         found = list(islice(every, self.max_texts + 1))
         self._check_count(len(found))
         return [
@@ -107,22 +108,22 @@ class Service:
             raise invalid(f"request exceeds text limit ({self.max_texts} lines or sentences)")
 
     @contextmanager
-    def _room_for(self, lines: int) -> Iterator[None]:
+    def _room_for(self, count: int) -> Iterator[None]:
         """Held for the whole request, so that one is never turned away halfway through a pivot."""
         with self._counting:
-            if self.queued + lines > self.settings.max_queue:
+            if self.queued + count > self.settings.max_queue:
                 raise HTTPException(503, "The queue is full. Try again shortly", {"Retry-After": "1"})
-            self.queued += lines
+            self.queued += count
         try:
             yield
         finally:
             with self._counting:
-                self.queued -= lines
+                self.queued -= count
 
 
 def _detection(code: str, probability: float) -> dict[str, Any]:
     return {"confidence": round(100 * probability, 1), "language": public_code(code)}
 
 
-def _place(index: int, segment: Segment, texts: int) -> str:
-    return f"line {segment.line}" if texts == 1 else f"text {index + 1}, line {segment.line}"
+def _place(index: int, segment: Line, texts: int) -> str:
+    return f"line {segment.number}" if texts == 1 else f"text {index + 1}, line {segment.number}"

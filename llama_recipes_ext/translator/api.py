@@ -10,12 +10,15 @@ from typing import Any, TypeVar
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.fields import Settings
 from llama_recipes_ext.config.translation import DecodingSettings, SystemSettings
+from llama_recipes_ext.documents.layout import without_breaks
 from llama_recipes_ext.errors import XConstError, did_you_mean
-from llama_recipes_ext.languages.codes import Direction, parse_language
+from llama_recipes_ext.languages.codes import Direction, parse_regional
+from llama_recipes_ext.translator.aids import Aids, Entries, glossary_of, memory_of
 from llama_recipes_ext.translator.backends.registry import Backend, load_backend
 from llama_recipes_ext.translator.guard.retries import Guard
-from llama_recipes_ext.translator.paragraphs import Splitter, translate_parts
-from llama_recipes_ext.translator.requests import Answer, Request, Translation, warn_of_faults, warn_of_untrained
+from llama_recipes_ext.translator.paragraphs import Splitter
+from llama_recipes_ext.translator.pipeline import Draft, checking, translate_drafts
+from llama_recipes_ext.translator.requests import Request, Translation, warn_of_faults, warn_of_untrained
 
 S = TypeVar("S", bound=Settings)
 
@@ -53,31 +56,44 @@ class Translator:
         pivot: str | None = None,
         guard: bool = True,
         split_sentences: bool = True,
+        glossary: str | Path | Entries | Sequence[Entries | None] | None = None,
+        memory: str | Path | None = None,
         **options: Any,
     ) -> list[Translation]:
         """Each text's translation, with its `fault` if it has one. `src` and `tgt` are one language, or one a text.
 
+        `glossary` is a path, a dict, or one dict a text. `memory` is a path.
         Options: `beam_size`, `max_new_tokens`, `prompt_type`, `batch_size`.
         """
-        settings, pivot = _settings(DecodingSettings, options), pivot and parse_language(pivot)
+        settings, pivot = _settings(DecodingSettings, options), pivot and self.source.language(pivot)
         texts = [texts] if isinstance(texts, str) else list(texts)
         columns = [_for_each(name, value, len(texts)) for name, value in (("src", src), ("tgt", tgt))]
-        requests = []
+        requests, asked = [], []
         for number, (text, source, target) in enumerate(zip(texts, *columns, strict=True), 1):
             if not isinstance(text, str):
                 raise XConstError(f"line {number}: {text!r} is not text.")
-            direction = Direction(parse_language(source), parse_language(target))
-            requests.append(Request(text, direction, f"line {number}"))
+            asked.append(Direction(parse_regional(source), parse_regional(target)))
+            direction = Direction(self.source.language(source), self.source.language(target))
+            requests.append(Request(without_breaks(text).strip(), direction, f"line {number}"))
         warn_of_untrained([pivot, *(request.direction.tgt for request in requests)], self.source.trained_directions)
-        answer: Answer = partial(self.backend.answer, settings=settings)
-        if guard:
-            answer = self.guard.around(answer)
+        answer = checking(self.source, self.guard if guard else None)(partial(self.backend.answer, settings=settings))
         splitter = self.splitter if split_sentences else Splitter(None)
-        parts = list(map(splitter.parts, requests))
+        aids = _aids(asked, glossary, memory)
+        drafts = [Draft(request, splitter, own) for request, own in zip(requests, aids, strict=True)]
         with self._turn:
-            translations = translate_parts(answer, parts, pivot)
+            translations = translate_drafts(answer, drafts, pivot)
         warn_of_faults(requests, translations)
         return translations
+
+
+def _aids(directions: list[Direction], glossary: Any, memory: str | Path | None) -> list[Aids]:
+    memories = {direction: memory_of(memory, direction) for direction in set(directions)}
+    if isinstance(glossary, list | tuple):
+        glossaries = list(map(glossary_of, _for_each("glossary", glossary, len(directions)), directions))
+    else:
+        shared = {direction: glossary_of(glossary, direction) for direction in memories}
+        glossaries = [shared[direction] for direction in directions]
+    return [Aids(own, memories[direction]) for own, direction in zip(glossaries, directions, strict=True)]
 
 
 def _settings(kind: type[S], options: dict[str, Any]) -> S:

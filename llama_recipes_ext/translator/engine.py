@@ -15,10 +15,13 @@ from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
 from llama_recipes_ext.data.reading.corpus import one_line
 from llama_recipes_ext.data.tokens.encoders import TextEncoder, text_encoder
 from llama_recipes_ext.decoding.beams import Hypothesis, Job
+from llama_recipes_ext.decoding.constraints.constraint import Constraint
+from llama_recipes_ext.decoding.constraints.demands import Demands
 from llama_recipes_ext.decoding.decoder import Decoder, cache_memory
 from llama_recipes_ext.decoding.steering import Pull, Steering, free_repeats
+from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import language_script
+from llama_recipes_ext.languages.codes import language_script, without_region
 from llama_recipes_ext.modeling import kernels, loading
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.devices.triton_support import has_triton
@@ -29,6 +32,7 @@ from llama_recipes_ext.translator.requests import More, Request, TooLong, Transl
 class JobDecoder(Protocol):
     model: Any
     config: Any  # the model's, from transformers
+    end_tokens: Sequence[int]
 
     def decode(
         self, jobs: Sequence[Job], beam_size: int, batch_size: int | None, more: Callable[[], Sequence[Job]]
@@ -42,6 +46,7 @@ class Engine:
     def __init__(self, decoder: JobDecoder, encoder: TextEncoder, prompt_type: str, counts: Path | None = None) -> None:
         self.decoder, self.encoder, self.prompt_type = decoder, encoder, prompt_type
         self._pulls = _pulls(TokenCounts.read(counts)) if counts else {}
+        self._end_tokens = frozenset(decoder.end_tokens)
         self.limit = loading.context_limit(decoder.config) or 2**15
 
     @classmethod
@@ -108,11 +113,20 @@ class Engine:
                 f"{request.place}: {len(source):,} tokens leave no room for a translation within the model's limit "
                 f"of {self.limit:,}. Split it into shorter lines."
             )
+        constraint = self._constraint(request) if request.constrained else None
+        budget += constraint.start.standing.tokens_owed if constraint else 0
         budget, exact = min(budget, room), request.length is not None
-        steering = Steering(self._pulls.get(request.direction.tgt), free_repeats(source)) if request.steered else None
+        pull = self._pulls.get(without_region(request.direction.tgt))
+        steering = Steering(pull, free_repeats(source)) if request.steered else None
         if forced:
-            return Job(prompt, budget + 1, exact, steering, first=forced[0])
-        return Job(prompt, budget, exact, steering, may_be_empty=self.decoder.config.is_encoder_decoder)
+            return Job(prompt, budget + 1, exact, steering, first=forced[0], constraint=constraint)
+        return Job(
+            prompt, budget, exact, steering, may_be_empty=self.decoder.config.is_encoder_decoder, constraint=constraint
+        )
+
+    def _constraint(self, request: Request) -> Constraint:
+        demands = Demands(Skeleton(request.text, request.barred), request.terms)
+        return Constraint(demands, self.encoder.spelling, self._end_tokens)
 
 
 def stop_tokens(model: Any, encoder: TextEncoder) -> list[int]:

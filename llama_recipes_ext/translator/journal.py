@@ -111,4 +111,5 @@ def _open(path: Path) -> sqlite3.Connection | None:
 
 
 def _key(system: str, request: Request) -> str:
-    return files.digest([system, str(request.direction), request.text, *["steered"] * request.steered])
+    demands = [[request.barred, *(term.forms for term in request.terms)]] if request.constrained else []
+    return files.digest([system, str(request.direction), request.text, *["steered"] * request.steered, *demands])

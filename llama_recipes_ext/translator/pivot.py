@@ -14,7 +14,7 @@ def through_pivot(
 ) -> list[Translation]:
     """Requests from or into the pivot go directly. With `only_if_sound`, a fault on the first leg leaves no text."""
     inward = {
-        index: replace(request, direction=Direction(request.direction.src, pivot), steered=False)
+        index: replace(request, direction=Direction(request.direction.src, pivot), steered=False, terms=())
         for index, request in enumerate(requests)
         if pivot and pivot not in (request.direction.src, request.direction.tgt)
     }

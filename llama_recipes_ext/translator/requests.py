@@ -1,11 +1,13 @@
 """What is asked of a model and what it answers; pivoting; and the warnings that go with an answer."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from llama_recipes_ext.documents.lines import MAX_LINE
-from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.documents.terms import Term
+from llama_recipes_ext.errors import XConstError, printable
 from llama_recipes_ext.languages.codes import Direction, language_name
 from llama_recipes_ext.translator.guard.faults import WARNINGS, Fault
 
@@ -23,6 +25,9 @@ class Request:
     place: str = field(default="", compare=False)  # for messages, such as "news.de, line 7"
     length: int | None = None  # exactly this many tokens, for benchmarks
     steered: bool = False  # the search is pushed towards the target language, and out of loops
+    constrained: bool = False  # the search is held to the text's codes, and to the next two
+    terms: tuple[Term, ...] = ()
+    barred: str = ""  # characters that would break the codes around the text
 
     def check_size(self) -> None:
         if len(self.text) > MAX_LINE:
@@ -35,6 +40,17 @@ class Translation:
     fault: Fault | None = None  # a backend sees only "cut" and "unknown"; the guard finds the others
     score: float | None = field(default=None, compare=False)  # the mean log-probability of its tokens, where known
     runners_up: tuple["Translation", ...] = field(default=(), compare=False, repr=False)  # the other beams, best first
+    missing_terms: tuple[str, ...] = field(default=(), compare=False, repr=False)  # of the glossary's
+    remembered: bool = field(default=False, compare=False, repr=False)  # it comes from the memory
+    untranslated: bool = field(default=False, compare=False, repr=False)  # the text is the source, for its fault
+
+    @property
+    def confidence(self) -> float | None:
+        """From 0 to 1: its tokens' mean probability, halved by a fault. None where the model gives no scores."""
+        if self.untranslated:
+            return 0.0
+        sureness = 1.0 if self.remembered else None if self.score is None else math.exp(min(self.score, 0))
+        return (sureness or 0.0) / 2 if self.fault else sureness
 
     def with_flaws_of(self, others: Sequence["Translation"]) -> "Translation":
         """It is no better than what it was made from: it gets their first fault, and their lowest score."""
@@ -66,9 +82,15 @@ def translate_all(answer: Answer, requests: Sequence[Request]) -> list[Translati
 
 def warn_of_faults(requests: Sequence[Request], translations: Sequence[Translation]) -> None:
     for request, translation in zip(requests, translations, strict=True):
-        if translation.fault:
-            warning = WARNINGS[translation.fault].format(language=language_name(request.direction.tgt))
+        for warning in warnings_of(translation, request.direction.tgt):
             logger.warning(f"{request.place}: {warning}.")
+
+
+def warnings_of(translation: Translation, language: str) -> list[str]:
+    faults: list[Fault | None] = [translation.fault, "terms" if translation.missing_terms else None]
+    names = {"language": language_name(language), "terms": printable(", ".join(translation.missing_terms))}
+    outcome = ", so it is left untranslated" * translation.untranslated
+    return [WARNINGS[fault].format(**names) + outcome for fault in dict.fromkeys(faults) if fault]
 
 
 def warn_of_untrained(targets: Iterable[str | None], trained: Collection[Direction] | None) -> None:

@@ -15,8 +15,9 @@ from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.server.detection import Detector
 from llama_recipes_ext.server.sharing import SharedBatches
 from llama_recipes_ext.translator.backends.registry import load_backend
-from llama_recipes_ext.translator.guard.retries import guarding
+from llama_recipes_ext.translator.guard.retries import guard_of
 from llama_recipes_ext.translator.paragraphs import Splitter
+from llama_recipes_ext.translator.pipeline import checking
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -36,7 +37,7 @@ def serve(settings: ServeSettings) -> None:
 
     access, source = Access(settings), ModelSource.of(settings)
     catalogue = Catalogue(settings.languages, source.trained_directions)
-    guard = guarding(source, settings)
+    guard = checking(source, guard_of(source, settings))
     splitter = Splitter.of(source, settings.split_sentences)
     detector = Detector.at_hand(settings.lid_model, source.guard_file(runs.GUARD_IDENTIFIER))
     if detector is None:

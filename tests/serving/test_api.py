@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llama_recipes_ext.config.translation import KEY_VARIABLE, ServeSettings
+from llama_recipes_ext.documents.layout import lines, reassemble
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.server.access import Access
 from llama_recipes_ext.server.app import create_app
 from llama_recipes_ext.server.catalogue import Catalogue
 from llama_recipes_ext.server.detection import Detector
-from llama_recipes_ext.server.layout import reassemble, segments
 from llama_recipes_ext.server.service import Service
 from llama_recipes_ext.server.sharing import SharedBatches
 from llama_recipes_ext.translator.guard.lengths import Lengths
@@ -80,7 +80,7 @@ def test_layout_lists_and_cuts(port):
 
 @given(st.text("ab .!。\t\r\n\x85\u2028\xa0"))
 def test_only_the_segments_change(text):
-    found = list(segments(text))
+    found = list(lines(text))
     assert [(each.line, each.text) for each in found] == [
         (number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()
     ]

@@ -13,6 +13,7 @@ import transformers
 from llama_recipes_ext import Translator, XConstError
 from llama_recipes_ext.translator.journal import journaled
 from llama_recipes_ext.workflows.translate import command as translate
+from llama_recipes_ext.workflows.translate import work
 from tests.support import SAMPLE, finish, flags, launch, lines, refusal, save_tiny, xconst
 
 GERMAN = [row["de"] for row in SAMPLE[:8]]
@@ -98,7 +99,7 @@ def test_threads_may_share_a_translator(translator):
 
 
 def test_line_n_answers_line_n_in_a_windows_file(translator, command, tmp_path, monkeypatch):
-    monkeypatch.setattr(translate, "WINDOW", 2)
+    monkeypatch.setattr(work, "WINDOW", 2)
     texts = [GERMAN[0], "", "  ", "eins\u2028zwei\x85drei", "NA", GERMAN[0]]
     command["input"] = tmp_path / "in.txt.gz"
     command["input"].write_bytes(gzip.compress("\r\n".join(texts).encode("utf-8-sig")))

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from llama_recipes_ext import files
 from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.data.tokens.language_tokens import LanguageTokens
+from llama_recipes_ext.data.tokens.spelling import Spelling
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.prompts import Template, fill
@@ -88,6 +89,13 @@ class TextEncoder:
         likely = sorted(number for piece, number in pieces if _LINE_FEED.search(piece))
         texts = self.decode([[number] for number in likely])
         return [number for number, text in zip(likely, texts, strict=True) if "\n" in text]
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        pieces = {
+            token: piece for piece, token in self._opening.get_vocab().items() if piece.strip() not in self._controls
+        }
+        return Spelling(pieces, is_byte_level='"ByteLevel"' in json.dumps(json.loads(self._spec)["decoder"]))
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
         return [len(ids) for ids in self.sentences(texts)]
@@ -178,6 +186,10 @@ class M2M100Encoder(Seq2SeqEncoder):
         self.unknown_id = tokenizer.unk_token_id
         controls = set(tokenizer.all_special_ids)
         self._pieces = {number: piece for number, piece in tokenizer.decoder.items() if number not in controls}
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self._pieces, is_byte_level=False)
 
     def decode(self, sequences: Sequence[Sequence[int]]) -> list[str]:
         pieces = [[self._pieces[number] for number in ids if number in self._pieces] for ids in sequences]

@@ -49,7 +49,7 @@ def load(source: ModelSource, settings: LoadSettings, device_name: str | None) -
 
 
 class CTranslate2Decoder:
-    def __init__(self, folder: Path, config: Any, end_tokens: list[int], device: Any, compute_type: str) -> None:
+    def __init__(self, folder: Path, config: Any, end_tokens: Sequence[int], device: Any, compute_type: str) -> None:
         import ctranslate2
         import torch
 

@@ -12,7 +12,19 @@ from llama_recipes_ext.translator.guard.lengths import Ratio
 from llama_recipes_ext.translator.guard.words import is_name, is_one_word, words
 
 Fault = Literal[
-    "empty", "copy", "off-target", "loop", "cut", "omission", "runaway", "partial", "numbers", "address", "unknown"
+    "empty",
+    "copy",
+    "off-target",
+    "loop",
+    "cut",
+    "omission",
+    "runaway",
+    "partial",
+    "numbers",
+    "address",
+    "unknown",
+    "markup",
+    "terms",
 ]
 WARNINGS: dict[Fault, str] = {
     "empty": "the translation is empty",
@@ -26,6 +38,8 @@ WARNINGS: dict[Fault, str] = {
     "numbers": "the translation's numbers differ from the source's",
     "address": "the translation's URLs or e-mail addresses differ from the source's",
     "unknown": "the model's vocabulary lacks characters of the source or the translation, and they were dropped",
+    "markup": "no translation kept the source's tags and placeholders",
+    "terms": "the translation lacks required terms: {terms}",
 }
 _REPEATED = re.compile(r"(.{2,200}?)\1{2,}", re.DOTALL)
 _SHORTEST_LOOP = 24  # characters; "ha ha ha" is not one

@@ -1,7 +1,7 @@
 """Checking each translation, and trying the failures again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,8 @@ from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Answer, Request, TooLong, Translation, translate_all
 
 _PIVOT = "en"
-_NO_TRANSLATION = ("empty", "copy", "off-target")
+_NO_TRANSLATION = ("empty", "copy", "off-target", "markup")
+_BEYOND_STEERING = ("omission", "numbers", "address", "unknown", "markup", "terms")
 _RUNAWAY = 1.5  # times the source's bytes
 # Once so many of a zero-shot direction's first lines have failed, the others are steered without a plain try.
 _TRIAL_LINES, _TRIAL_FAILURES = 16, 3
@@ -106,7 +107,8 @@ class Guard:
     def _judged(self, request: Request, translation: Translation) -> Translation:
         ratio = self.lengths.ratio(request.direction)
         found = fault(request.text, translation.text, request.direction.tgt, self.check, ratio)
-        if translation.fault and found not in ("copy", "off-target", "loop"):  # it explains the others
+        explains_others = translation.fault != "terms" and found not in ("copy", "off-target", "loop")
+        if translation.fault and (explains_others or not found or translation.fault == "markup"):
             found = translation.fault
         return Translation(translation.text, found, translation.score)
 
@@ -120,7 +122,7 @@ def _went_wrong(request: Request, translation: Translation) -> bool:
 
 def _needs_steering(request: Request, translation: Translation) -> bool:
     """Steering knows of languages and repetition, and nothing of what a translation leaves out."""
-    return _went_wrong(request, translation) and translation.fault not in ("omission", "numbers", "address", "unknown")
+    return _went_wrong(request, translation) and translation.fault not in _BEYOND_STEERING
 
 
 def _is_better(again: Translation, first: Translation) -> bool:
@@ -128,5 +130,5 @@ def _is_better(again: Translation, first: Translation) -> bool:
     return not again.fault or (first.fault in _NO_TRANSLATION and again.fault not in _NO_TRANSLATION)
 
 
-def guarding(source: ModelSource, settings: GuardSettings) -> Callable[[Answer], Answer]:
-    return Guard.of(source, settings.guard_model).around if settings.guard else lambda answer: answer
+def guard_of(source: ModelSource, settings: GuardSettings) -> Guard | None:
+    return Guard.of(source, settings.guard_model) if settings.guard else None

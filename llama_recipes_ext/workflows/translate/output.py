@@ -13,16 +13,16 @@ from llama_recipes_ext.documents.lines import compressing
 from llama_recipes_ext.errors import XConstError
 
 
-def check_output(output: Path, inputs: Collection[Path], reads_standard_input: bool) -> None:
+def check_output(flag: str, output: Path, inputs: Collection[Path], reads_standard_input: bool) -> None:
     if output.is_dir():
-        raise XConstError(f"--output {output} is a folder. Give a file's name.")
+        raise XConstError(f"{flag} {output} is a folder. Give a file's name.")
     if not output.is_file():
         return
     is_piped_in = reads_standard_input and _is_open_as(output, 0)
     if is_piped_in or any(path.exists() and output.samefile(path) for path in inputs):
-        raise XConstError(f"--output {output} is the input file, or one of the model's. Give another name.")
+        raise XConstError(f"{flag} {output} is the input file, or one of the model's. Give another name.")
     if not is_stream(output) and (work := Ledger.read(output.resolve().parent).work_of(output.resolve().name)):
-        raise XConstError(f"--output {output} is part of the {work} in its folder. Give another name.")
+        raise XConstError(f"{flag} {output} is part of the {work} in its folder. Give another name.")
 
 
 def is_stream(output: Path) -> bool:

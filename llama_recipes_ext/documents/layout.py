@@ -9,25 +9,29 @@ _BREAK = re.compile(rf"\r\n|[{_BREAKS}]")
 _LINE = re.compile(rf"\S(?:[^{_BREAKS}]*\S)?")
 
 
-class Segment(NamedTuple):
+class Line(NamedTuple):
     text: str
     start: int
-    line: int  # from 1
+    number: int  # from 1
 
 
-def segments(text: str) -> Iterator[Segment]:
+def lines(text: str) -> Iterator[Line]:
     """Each line without the space around it."""
     number, position = 1, 0
     for line in _LINE.finditer(text):
         number += len(_BREAK.findall(text, position, line.start()))
         position = line.end()
-        yield Segment(line[0], line.start(), number)
+        yield Line(line[0], line.start(), number)
 
 
-def reassemble(text: str, replaced: Sequence[tuple[Segment, str]]) -> str:
-    """`text` with those segments replaced by their translations."""
+def reassemble(text: str, replaced: Sequence[tuple[Line, str]]) -> str:
+    """`text` with those lines replaced by their translations."""
     parts, position = [], 0
-    for segment, translation in replaced:
-        parts += [text[position : segment.start], translation]
-        position = segment.start + len(segment.text)
+    for line, translation in replaced:
+        parts += [text[position : line.start], translation]
+        position = line.start + len(line.text)
     return "".join([*parts, text[position:]])
+
+
+def without_breaks(text: str) -> str:
+    return _BREAK.sub(" ", text)
