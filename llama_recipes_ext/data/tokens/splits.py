@@ -17,6 +17,7 @@ from llama_recipes_ext.data.tokens.cache import TokenCache
 from llama_recipes_ext.data.tokens.encoders import EncodedPair, TextEncoder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.languages.regions import BY_CONTENT, Naming, languages_of
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,9 @@ class Split:
         return [pair for number, pair in enumerate(pairs) if number in wanted]
 
 
-def load_splits(settings: FinetuneSettings, encoder: TextEncoder) -> tuple[Split, Split]:
+def load_splits(settings: FinetuneSettings, encoder: TextEncoder, naming: Naming = BY_CONTENT) -> tuple[Split, Split]:
     """Training and validation pairs. The second is empty when validation is off."""
-    corpus = Corpus(settings)
+    corpus = Corpus(settings, naming=naming)
     return split_pairs(corpus, tokenised(corpus, settings, encoder), settings, encoder)
 
 
@@ -96,7 +97,10 @@ def split_pairs(
                 "Give --validation_path."
             )
         return Split(corpus, cache, kept), Split(corpus, cache, held)
-    other_corpus = Corpus(replace(settings, data_path=settings.validation_path), may_lack_directions=True)
+    as_trained = Naming(languages_of(cache.directions), only_known=True)
+    other_corpus = Corpus(
+        replace(settings, data_path=settings.validation_path), may_lack_directions=True, naming=as_trained
+    )
     other = tokenised(other_corpus, settings, encoder, "pair of --validation_path")
     kept, _ = _divide(cache, f"without-{other.folder.name}", lambda keys: np.isin(keys, other.pair_keys()))
     if not len(kept):
