@@ -1,5 +1,6 @@
 """For the tests of HTML, Markdown and subtitles."""
 
+import random
 import re
 from collections import Counter
 from pathlib import Path
@@ -39,12 +40,12 @@ def translated(text, format_name, *translations, **options):
     return document.write(translations).decode()
 
 
-def hostile_translation(draw, source):
+def hostile_translation(chance, source):
     """With its codes in any order that the skeleton allows, or None if the text around them spoils that."""
     skeleton = Skeleton(source)
     text = ""
     while (progress := skeleton.follow(text)) is not None:
-        addition = "".join(draw(st.lists(st.sampled_from(HOSTILE), max_size=3)))
+        addition = "".join(chance.choices(HOSTILE, k=chance.randrange(4)))
         text += addition if skeleton.follow(text + addition) else ""
         if progress.wordless or not text.strip():
             text += "w" if skeleton.follow(text + "w") else ""
@@ -53,12 +54,13 @@ def hostile_translation(draw, source):
         codes = skeleton.next_codes(skeleton.follow(text))
         if not codes:
             return None
-        text += draw(st.sampled_from(codes))
+        text += chance.choice(codes)
     return None
 
 
-def hostile_translations(draw, document):
-    drawn = [(segment, hostile_translation(draw, segment.text)) for segment in document.segments]
+def hostile_translations(seed, document):
+    chance = random.Random(seed)
+    drawn = [(segment, hostile_translation(chance, segment.text)) for segment in document.segments]
     return [text if text and is_allowed(segment, text) else None for segment, text in drawn]
 
 

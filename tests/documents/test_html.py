@@ -133,11 +133,11 @@ PAGES = st.lists(wrapped(BLOCKS, INLINE), min_size=1, max_size=3).map("".join)
 
 
 @settings(max_examples=150)
-@given(PAGES, st.data())
-def test_any_translation_stays_text_in_the_same_structure(page, data):
+@given(PAGES, st.integers())
+def test_any_translation_stays_text_in_the_same_structure(page, seed):
     document = opened(page, "html")
     assert opened(page, "html").write([None] * len(document.segments)) == page.encode()
-    translations = hostile_translations(data.draw, document)
+    translations = hostile_translations(seed, document)
     structure, expected = structure_and_letters(page)
     assert sum(segment.text.count("ld") for segment in document.segments) == page.count("ld")
     expected = letters_after(expected, document, translations)
@@ -148,11 +148,11 @@ SOUP = """<b>,</b>,<i>,</i>,<a href='>'>,</a>,<p>,</P>,<,<!--,-->,<x y=,",>,old 
 
 
 @settings(max_examples=150)
-@given(st.lists(st.sampled_from(SOUP.split(",")), max_size=12).map("".join), st.data())
-def test_tag_soup_keeps_its_tags(page, data):
+@given(st.lists(st.sampled_from(SOUP.split(",")), max_size=12).map("".join), st.integers())
+def test_tag_soup_keeps_its_tags(page, seed):
     def tags(text):
         found = html5lib._tokenizer.HTMLTokenizer(text)
         return Counter((each["type"], each["name"], str(each["data"])) for each in found if "name" in each)
 
     document = opened(page, "html")
-    assert tags(document.write(hostile_translations(data.draw, document)).decode()) == tags(page)
+    assert tags(document.write(hostile_translations(seed, document)).decode()) == tags(page)

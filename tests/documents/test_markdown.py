@@ -37,6 +37,7 @@ from tests.documents.prose import (
         ('!!! note "Kept"\n    One\n\n    Two\n\n:::tip\nThree\n:::', ["One", "Two", "Three"]),
         ("## Setup {#setup}\nA [link](u){: .b} to [it][a.B]", ["Setup", "A <a>link</a> to <a2>it</a2>"]),
         ("- [x] Take `a[0][x]`", ["Take <code/>"]),
+        ("One <script>var kept</script> two", ["One", "two"]),
         ("{% if a %}\nHi {{ b_c }} you\n{% endif %}", ["Hi {{ b_c }} you"]),
         ("Press <kbd>Esc</kbd> <span title=Now>now</span>", ["Press <kbd/> <span>now</span>", "Now"]),
         ("<details>\n<summary>More *a*</summary>\n\nText\n</details>\n\n<!-- b -->", ["More *a*", "Text"]),
@@ -111,12 +112,12 @@ def as_github_reads(source):
 
 
 @settings(max_examples=200)
-@given(FILES, st.sampled_from(["\n", "\r\n"]), st.data())
-def test_any_translation_stays_text_in_the_same_structure(source, line_end, data):
+@given(FILES, st.sampled_from(["\n", "\r\n"]), st.integers())
+def test_any_translation_stays_text_in_the_same_structure(source, line_end, seed):
     source = source.replace("\n", line_end)
     document = opened(source, "markdown")
     assert opened(source, "markdown").write([None] * len(document.segments)) == source.encode()
-    translations = hostile_translations(data.draw, document)
+    translations = hostile_translations(seed, document)
     structure, letters = as_github_reads(source)
     written = document.write(translations).decode()
     assert as_github_reads(written) == (structure, letters_after(letters, document, translations)), written

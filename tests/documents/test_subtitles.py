@@ -127,13 +127,13 @@ def as_a_library_reads(source, format_name):
 
 
 @settings(max_examples=150)
-@given(CUES, st.sampled_from(["srt", "vtt"]), st.sampled_from(["\n", "\r\n"]), st.data())
-def test_any_translation_stays_text_in_the_same_cues(cues, format_name, line_end, data):
+@given(CUES, st.sampled_from(["srt", "vtt"]), st.sampled_from(["\n", "\r\n"]), st.integers())
+def test_any_translation_stays_text_in_the_same_cues(cues, format_name, line_end, seed):
     source = subtitles(cues, format_name).replace("\n", line_end)
     document = opened(source, format_name)
     assert opened(source, format_name).write([None] * len(document.segments)) == source.encode()
     assert sum(segment.text.count("ld") for segment in document.segments) == source.count("ld")
-    translations = hostile_translations(data.draw, document)
+    translations = hostile_translations(seed, document)
     heads, tags, shown = as_a_library_reads(source, format_name)
     written = document.write(translations).decode()
     assert as_a_library_reads(written, format_name) == (heads, tags, letters_after(shown, document, translations))

@@ -20,7 +20,7 @@ APART = BLOCKS | _names(
     "option script select style template textarea title video"
 )
 VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
-_CODE = _names("code kbd listing math pre samp tt var")
+_CODE = _names("code kbd listing math pre samp script style textarea tt var")
 _DECORATION = _names("rp rt svg")
 # Mentions, hashtags and attachments as Mastodon and Discourse write them, formulas, and icons that a font draws.
 _KEPT_CLASSES = _names(

@@ -1,4 +1,4 @@
-"""markdown-it's inline rules, made to note positions, and what site generators add to them."""
+"""markdown-it's inline rules, made to note positions."""
 
 import re
 from collections import ChainMap
@@ -11,38 +11,18 @@ from markdown_it.helpers import parseLinkLabel
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from llama_recipes_ext.documents.formats.markdown.verbatim import BRACKETED, VERBATIM
 from llama_recipes_ext.documents.formats.prose.splicing import Span
-from llama_recipes_ext.documents.formats.prose.tokens import EMAIL, TEMPLATE, URL
 
 Rule = Callable[[StateInline, bool], bool]
 DEFINED = {"href": "", "title": ""}  # of a reference, only its label matters
 
-_HARD_BREAK = r"(?:(?<! ) {2,}+|\\)\n[ \t]*+"
-_DIRECTIVE = r"""(?<![^\n])[ \t]*+(?::{3}|={3} ["']|-+8<-+).*|(?<![^\n]):[ \t]+"""  # containers, tabs, definitions
-_ATTRIBUTES = r"\{ ?[:#.][^{}\n]{1,256}\}"
-_DISPLAYED_FORMULA = r"\$\$[^$]{1,4000}+\$\$"
-_FORMULA = r"(?<![\w$])\$(?![\s\d(){])[^$`\n]{1,256}+(?<![\s\\])\$(?![\w$])"
-_EMOJI = r"(?<![\w:]):(?:[a-z][a-z\d_-]{1,64}+|[+-]1):(?![\w:])"
-_BY_TYPE = {
-    "boundary": f"{_HARD_BREAK}|{_DIRECTIVE}|{_DISPLAYED_FORMULA}",
-    "attributes": _ATTRIBUTES,
-    "template": TEMPLATE,
-    "url": f"{URL}|{EMAIL}",
-    "math": _FORMULA,
-    "emoji": _EMOJI,
-}
-_VERBATIM = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _BY_TYPE.items()))
-# What is no link: task boxes and alerts; footnotes and citations; wiki links and references without a definition.
-_BRACKETED = re.compile(
-    r"(?P<boundary>\A\[(?:[ xX]|!\w+|TOC)\](?!\S))|(?P<note>\[(?:[\^@][^\s\[\]]{1,64}|\d{1,3})\])"
-    r"|(?P<ref>\[\[[^\[\]\n]{1,256}\]\]|\[[^\[\]\n]{1,256}\]\[\])"
-)
 _LABEL = re.compile(r"\[([\w.:-]{1,256})\](?![\[(])")
-_END_OF_TEXT = re.compile(rf"[\\`~*_\[\]!<]|{_VERBATIM.pattern}")
+_END_OF_TEXT = re.compile(rf"[\\`~*_\[\]!<]|{VERBATIM.pattern}")
 
 
 class Markup(NamedTuple):
-    type: str  # markdown-it's, or the name of a pattern here
+    type: str  # markdown-it's, or the name of a verbatim pattern
     span: Span
     is_in_link: bool = False  # known for bare addresses
     label: Span | None = None  # of an image, or of the link that this closes
@@ -72,13 +52,13 @@ def _located(tokens: list[Token], offset: int) -> Iterator[Markup]:
 
 def _step(state: StateInline, silent: bool) -> bool:
     start, count = state.pos, len(state.tokens)
-    if _matched(_VERBATIM, state, silent):
+    if _matched(VERBATIM, state, silent):
         return True
     rule = _RULES.get(state.src[start])
     if rule and rule(state, silent):
         if not silent:
             _note_spans(state, start, state.tokens[count:])
-    elif silent or not _matched(_BRACKETED, state, silent):  # in a label, it would count as a link within a link
+    elif silent or not _matched(BRACKETED, state, silent):  # in a label, it would count as a link within a link
         state.pos = _end_of_text(state)
         if not silent:
             state.push("text", "", 0)  # or the delimiters around it would count as one run
