@@ -57,6 +57,7 @@ class Beams:
                 ("budget", np.int64),
                 ("least", np.int64),
                 ("length", np.int64),
+                ("rival", np.int64),  # the rank of the finished beam that a live one must be able to beat
                 ("scores", np.float32, (size,)),  # summed log-probabilities of the live beams, best first
                 ("parents", np.int64, (size,)),  # the beam that each one grew from in the last step
                 ("finished_scores", np.float32, (size,)),  # per token, best first
@@ -74,6 +75,8 @@ class Beams:
         new["job"] = numbers
         new["budget"] = [job.budget for job in jobs]
         new["least"] = [job.least for job in jobs]
+        # A constraint fills the lower ranks with poor tries, which any beam that rambles on would beat.
+        new["rival"] = [0 if job.constraint else -1 for job in jobs]
         new["scores"][:, 1:] = _NEVER  # all beams start alike, so only one may count
         new["finished_scores"] = _NEVER
         self.rows = np.concatenate([self.rows, new])
@@ -112,7 +115,7 @@ class Beams:
         history[:] = history[line, rows["parents"]]
         history[line[:, 0], :, rows["length"] - 1] = tokens[line, live]
 
-        hopeless = rows["scores"][:, 0] / length[:, 0] <= rows["finished_scores"][:, -1]
+        hopeless = rows["scores"][:, 0] / length[:, 0] <= rows["finished_scores"][line[:, 0], rows["rival"]]
         return {int(row): self._result(rows["job"][row]) for row in np.flatnonzero(spent | hopeless)}
 
     def _top(self, scores: Array) -> Array:

@@ -4,6 +4,7 @@ A text is cut into lines and sentences. Those that the memory lacks are decoded.
 as a whole, and stays as it was if its codes are wrong.
 """
 
+from llama_recipes_ext.translator.guard.faults import Fault
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -57,14 +58,20 @@ class Draft:
         """`decoded` answers `requests`."""
         source = self.whole.text
         translation = self._from_memory(self._remembered) if self._remembered else self._assembled(iter(decoded))
-        can_hold = self.segment and self.segment.can_hold
-        if not self._skeleton.accepts(translation.text) or (can_hold and not can_hold(translation.text)):
-            return Translation(source, "markup", untranslated=True)
-        if self.segment and not all(each.text for each in decoded):
-            return Translation(source, "empty", untranslated=True)
+        if refusal := self._refusal(translation.text, decoded):
+            return Translation(source, refusal, untranslated=True)
         missing = [term.targets[0] for term in self.aids.terms_in(source) if not term.is_used_in(translation.text)]
         fault = translation.fault if translation.fault not in ("terms", "markup") else None
         return replace(translation, fault=fault or ("terms" if missing else None), missing_terms=tuple(missing))
+
+    def _refusal(self, text: str, decoded: Sequence[Translation]) -> Fault | None:
+        if not self._skeleton.accepts(text):
+            return "markup"
+        if self.segment is None:
+            return None
+        if not all(each.text for each in decoded):
+            return "empty"
+        return "unfit" if self.segment.can_hold and not self.segment.can_hold(text) else None
 
     def _sentences(self, line: str) -> list[_Sentence]:
         language = self.whole.direction.src

@@ -38,7 +38,7 @@ class Demands:
 
     def standing(self, beginning: bytes) -> Standing | None:
         """None if no right translation begins so."""
-        text = beginning.decode(errors="ignore")
+        text = beginning.decode(errors="replace")
         of_codes = self._within_a_code(text) or self._between_codes(text)
         if of_codes is None or not self.terms:
             return of_codes

@@ -25,6 +25,7 @@ Fault = Literal[
     "unknown",
     "markup",
     "terms",
+    "unfit",
 ]
 WARNINGS: dict[Fault, str] = {
     "empty": "the translation is empty",
@@ -39,6 +40,7 @@ WARNINGS: dict[Fault, str] = {
     "address": "the translation's URLs or e-mail addresses differ from the source's",
     "unknown": "the model's vocabulary lacks characters of the source or the translation, and they were dropped",
     "markup": "no translation kept the source's tags and placeholders",
+    "unfit": "the translation does not fit this place in the file",
     "terms": "the translation lacks required terms: {terms}",
 }
 _REPEATED = re.compile(r"(.{2,200}?)\1{2,}", re.DOTALL)
