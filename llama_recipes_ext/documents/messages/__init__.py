@@ -1,0 +1,1 @@
+"""A catalogue's message, which may hold several texts: ICU branches, or plural forms between pipes."""
