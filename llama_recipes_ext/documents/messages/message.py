@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Iterator
 
-from llama_recipes_ext.documents.codes import CODE
+from llama_recipes_ext.documents.codes import CODE, kind_of, pairs_among, tag_name
 from llama_recipes_ext.documents.document import Order, Segment
 from llama_recipes_ext.documents.messages import icu
 from llama_recipes_ext.documents.messages.icu import Choice, Parts
@@ -21,14 +21,19 @@ class Message:
     """`segments` holds only what the translation needs. A malformed message has one that nothing can translate."""
 
     def __init__(self, text: str, dialect: Dialect, place: str, order: Order) -> None:
-        self._order = order
+        self._text, self._place, self._order = text, place, order
         self._phrases = phrases(text, dialect)
         self._forms = [address for address in self._phrases if len(address) == 1]
         needed = dict.fromkeys(address for form in self._forms for address in self._needed(form))
         self._translated = [address for address in needed if self._phrases[address].has_words]
         self.segments = [Segment(each.marked.text, place, each.can_hold) for each in self._each_translated()]
         if not self._phrases:
-            self.segments = [Segment(text, place, lambda translation: False)]
+            self.refuse()
+
+    def refuse(self) -> None:
+        """Leave it untranslated, and have that reported."""
+        self._phrases = {}
+        self.segments = [Segment(self._text, self._place, lambda translation: False)]
 
     def written(self, translations: Translations, render: Render = str) -> str | None:
         """Takes one for each segment, and gives None if any is missing. `render` escapes text for the format."""
@@ -80,7 +85,8 @@ def phrases(text: str, dialect: Dialect) -> dict[Address, Phrase]:
     except ValueError:
         return {}
     if len(parts) > 1:
-        return dict(_icu_phrases(parts, ((0, 1),), dialect, ""))
+        found = dict(_icu_phrases(parts, ((0, 1),), dialect, ""))
+        return {} if _tags_cross_branches([phrase.text for phrase in found.values()]) else found
     forms = _between_pipes(text) if dialect.pipes else [text]
     return {((number, len(forms)),): Phrase([form], dialect) for number, form in enumerate(forms)}
 
@@ -92,6 +98,13 @@ def _icu_phrases(parts: Parts, address: Address, dialect: Dialect, count_name: s
         counted = count_name if choice.kind == "select" else choice.name
         for selector, branch in choice.branches.items():
             yield from _icu_phrases(branch.parts, (*address, name, selector), dialect, counted)
+
+
+def _tags_cross_branches(texts: list[str]) -> bool:
+    """Then a branch that is added or dropped would break a pair."""
+    tags = [[(kind_of(code), tag_name(code)) for code in CODE.findall(text)] for text in texts]
+    pairs = sum(len(pairs_among(each)) for each in tags)
+    return pairs < sum(kind == "close" for each in tags for kind, _ in each)
 
 
 def _choices(phrase: Phrase) -> Iterator[tuple[str, Choice]]:

@@ -26,7 +26,7 @@ class Dialect:
     escape: Callable[[str, str], str] = lambda source, translation: translation
 
     def for_icu(self, in_plural: bool) -> "Dialect":
-        hidden = (*self.hidden, rf"(?<!'){QUOTED}", *["#"] * in_plural)
+        hidden = (rf"(?<!'){QUOTED}", *["#"] * in_plural)
         return replace(self, hidden=hidden, kept=(*self.kept, "[{}]"), escape=_without_apostrophes)
 
 
