@@ -98,7 +98,7 @@ XLIFF_2 = """<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" 
 
 def test_xliff_1(write, read):
     found, skipped = read(write("a.sdlxliff", XLIFF_1))
-    assert found["en-de"] == [("Hi {{name}}", "Hallo {{name}}"), ("One.", "Eins."), ("Two.", "Zwei.")]
+    assert found["en-de"] == [("<g>Hi</g> {{name}}", "<g>Hallo</g> {{name}}"), ("One.", "Eins."), ("Two.", "Zwei.")]
     assert found["fr-en"] == [("Oui", "Yes")]
     assert skipped == {"untranslated": 2, "fuzzy or needs review": 1, "marked not to translate": 1}
 
@@ -172,5 +172,5 @@ def test_po_plurals_follow_the_catalogues_rule(write, read, language, forms, rul
 def test_bad_po(write, read):
     with pytest.raises(XConstError, match="--data_languages"):
         read(write("app.po", ENTRIES))
-    with pytest.raises(XConstError, match=r"de.po: Syntax error in po file \(line 2\)"):
+    with pytest.raises(XConstError, match=r"de\.po, line 2: not a valid PO file"):
         read(write("de.po", 'msgid "a"\nnonsense here\n'))

@@ -56,7 +56,7 @@ def test_phrase_states_and_marks(write, read):
         unit("Shut it", "{16}{17}", 'm:confirmed="1"'),
     ]
     found, skipped = read(write("a.mxliff", xliff(*units)))
-    assert found["en-de"] == [("Shut all %d", "{4} zu und %d")]
+    assert found["en-de"] == [("<b>Shut</b> all %d", "{4} <b>zu</b> und %d")]
     assert skipped == {"fuzzy or needs review": 1, "only tags or placeholders": 1}
 
 
@@ -66,8 +66,8 @@ def test_phrase_states_and_marks(write, read):
         ('<x id="COUNT"/>', '<x id="COUNT"/>', "{COUNT} "),
         ('<x id="A" equiv-text="{{ n }}"/>', '<x id="A"/>', "{{ n }} "),
         ('<x id="A"/>', '<ph id="A">%d</ph>', "%d "),
-        ('<x id="A" equiv-text="&lt;b>"/>', '<x id="A"/>', ""),
-        ('<x id="START_BOLD_TEXT"/>', '<x id="START_BOLD_TEXT"/>', ""),
+        ('<x id="A" equiv-text="&lt;img src=a>"/>', '<x id="A"/>', "<img/> "),
+        ('<x id="START_LINK"/>2<x id="CLOSE_LINK"/>', '<x id="START_LINK"/>2<x id="CLOSE_LINK"/>', "<g>2</g> "),
     ],
 )
 def test_a_code_reads_the_same_on_both_sides(write, read, source, target, expected):

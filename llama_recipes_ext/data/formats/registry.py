@@ -11,5 +11,7 @@ FORMATS = {
     "arrow": ("records.arrow", "arrow"),
     "xml": ("localisation.units", "tmx xlf xliff sdlxliff mqxliff mxliff"),
     "po": ("localisation.po", "po"),
+    "tbx": ("localisation.tbx", "tbx"),
+    "resources": ("localisation.resources", ""),  # JSON files that `resource_sources` pairs
 }
 BY_ENDING = {ending: name for name, (_, endings) in FORMATS.items() for ending in endings.split()}

@@ -20,7 +20,7 @@ from llama_recipes_ext.languages.codes import Direction
 
 log = logging.getLogger(__name__)
 
-READER_VERSION = 2  # raised when the same files would give other pairs, so that caches are rebuilt
+READER_VERSION = 3  # raised when the same files would give other pairs, so that caches are rebuilt
 _FINGERPRINT_LAYOUT = 1
 _LINE_BREAK = re.compile(r"[\r\n]+")
 

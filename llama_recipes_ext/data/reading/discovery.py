@@ -11,6 +11,7 @@ from llama_recipes_ext.config.data import ReadingSettings
 from llama_recipes_ext.data.formats.registry import BY_ENDING
 from llama_recipes_ext.data.reading.grouping import group_files, suffix_of, with_siblings
 from llama_recipes_ext.data.reading.own_outputs import without_own_outputs
+from llama_recipes_ext.data.reading.resource_files import resource_siblings, resource_sources
 from llama_recipes_ext.data.reading.rows import Source
 from llama_recipes_ext.errors import XConstError, did_you_mean
 
@@ -42,7 +43,9 @@ def find_sources(
         for path, named in _files_of(entry, _matches(entry)).items():
             files[path] = named or files.get(path, False)
     once = {os.path.abspath(path): path for path in files}.values()  # noqa: PTH100 (links keep their own names)
-    sources = group({path: files[path] for path in once}, settings) + datasets
+    resources = resource_sources({path: files[path] for path in once}, settings)
+    paired = {path for source in resources for path in source.paths}
+    sources = group({path: files[path] for path in once if path not in paired}, settings) + resources + datasets
     if not sources:
         raise XConstError(f"There are no data files in {', '.join(entries)}.")
     return sources
@@ -52,7 +55,7 @@ def local_files(entry: str) -> list[Path]:
     """The files on this machine that reading an entry may open."""
     files = _files_of(entry, local_matches(entry), quietly=True)
     named = [path for path in files if files[path] and path.is_file()]
-    return [*files, *(sibling for path in named for _, sibling in with_siblings(path))]
+    return [*files, *(sibling for path in named for _, sibling in resource_siblings(path) or with_siblings(path))]
 
 
 def _files_of(entry: str, matches: Sequence[Path], quietly: bool = False) -> dict[Path, bool]:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _UNREADABLE = {
     **dict.fromkeys(["zip", "tar", "tgz", "7z", "rar", "bz2", "zst"], "Unpack it"),
     **dict.fromkeys(["xls", "xlsb", "ods", "numbers"], "Save it as xlsx or CSV"),
-    **dict.fromkeys(["sdltm", "tbx", "sgm", "pkl", "pickle"], "Export it as TMX, TSV or JSON"),
+    **dict.fromkeys(["sdltm", "sgm", "pkl", "pickle"], "Export it as TMX, TSV or JSON"),
 }
 _PROGRAMS = (".sh", ".pl")  # also Serbo-Croatian and Polish
 

@@ -60,13 +60,15 @@ def in_data(stored: runs.RunRecord, wanted: runs.RunRecord) -> list[str]:
 
 
 def only_reading_differs(stored: runs.RunRecord, wanted: runs.RunRecord, run: Path, corpora: Sequence[Corpus]) -> bool:
-    """Whether a run of format version 1 has other pairs only because that version misread its files."""
-    if stored.format_version > 1 or stored.data["fingerprint"] == wanted.data["fingerprint"]:
+    """Whether a run has other pairs only because an earlier release misread its files, or took out their tags."""
+    if stored.data.get("keeps_tags") or stored.data["fingerprint"] == wanted.data["fingerprint"]:
         return False
     flags = [flag for flag in flags_of(FinetuneSettings) if flag.affects is DATA or flag.name == "tokenizer_name"]
     if any(flag.stored_in(stored.settings) != flag.stored_in(wanted.settings) for flag in flags):
         return False
-    if stored.directions != wanted.directions or not _skips_explain_the_loss(stored, wanted, corpora[0]):
+    has_markup = any(source.format in ("xml", "po") for corpus in corpora for source in corpus.sources)
+    was_misread = stored.format_version == 1 and _skips_explain_the_loss(stored, wanted)
+    if stored.directions != wanted.directions or not (has_markup or was_misread):
         return False
     paths = {path for corpus in corpora for source in corpus.sources for path in source.paths}
     paths.update(Path(entry).expanduser() for entry in wanted.settings["instruction_path"])
@@ -74,12 +76,10 @@ def only_reading_differs(stored: runs.RunRecord, wanted: runs.RunRecord, run: Pa
     return all(path.stat().st_ctime_ns <= recorded for path in paths)
 
 
-def _skips_explain_the_loss(stored: runs.RunRecord, wanted: runs.RunRecord, corpus: Corpus) -> bool:
+def _skips_explain_the_loss(stored: runs.RunRecord, wanted: runs.RunRecord) -> bool:
     was, now = (each.data["pairs"] + each.data["validation_pairs"] for each in (stored, wanted))
     skips = sum(wanted.data["skipped"].values()) - sum(stored.data["skipped"].values())
-    if not skips:  # then only inline codes can read differently
-        return was == now and any(source.format == "xml" for source in corpus.sources)
-    return skips <= was - now <= 2 * skips  # a skipped row of a bilingual file is one pair, or one each way
+    return 0 < skips <= was - now <= 2 * skips  # a skipped row of a bilingual file is one pair, or one each way
 
 
 def _data(record: runs.RunRecord) -> str:

@@ -77,6 +77,7 @@ def describe(
             "pairs": len(training),
             "validation_pairs": len(validation),
             "skipped": training.cache.skipped,
+            "keeps_tags": True,
             **data.summary(),
             **({"fitted": fitted} if fitted else {}),
             **({"validation_fingerprint": judged.fingerprint()} if settings.keep_best else {}),

@@ -1,63 +1,48 @@
 """gettext catalogues."""
 
-import gettext
-import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import polib
-
 from llama_recipes_ext.config.data import ReadingSettings
+from llama_recipes_ext.data.formats.localisation.markup import message_rows
 from llama_recipes_ext.data.reading import rows
 from llama_recipes_ext.data.reading.rows import Row, Skip, Source, UnknownLanguages
-from llama_recipes_ext.documents.lines import MAX_LINE, open_bytes, read_lines
-from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.documents.formats.po.directives import dialect_of
+from llama_recipes_ext.documents.formats.po.entries import Catalogue, Entry
+from llama_recipes_ext.documents.formats.po.parsing import HEADER_BYTES, encoding_flag, parse
+from llama_recipes_ext.documents.formats.po.plurals import PluralRule
+from llama_recipes_ext.documents.lines import open_bytes, read_lines
 from llama_recipes_ext.languages.codes import find_language
-
-_CHARSET = re.compile(rb'^"Content-Type:[^\n]*charset=(?!CHARSET|utf-?8)([\w-]+)', re.MULTILINE | re.IGNORECASE)
-# GNOME's messages and KDE's contexts, whose translation is a list of people.
-_CREDITS = {"translator-credits", "translator_credits", "NAME OF TRANSLATORS", "EMAIL OF TRANSLATORS"}
-_CREDITS |= {"ROLES_OF_TRANSLATORS", "CREDIT_FOR_TRANSLATORS"}
-_TIGHT_COMMENT = re.compile(r"^\s*#([.:,|~]?+\|?+)(?=\S)")  # gettext needs no space after these marks, but polib does
-_SEVERAL = 3  # a count that takes the ordinary plural, also in languages with a dual
 
 
 def read(source: Source, settings: ReadingSettings) -> Iterator[Row | Skip]:
     catalogue = _parse(source.path, settings.encoding)
-    header = {key.lower(): value for key, value in catalogue.metadata.items()}
-    languages = _languages(header, source, settings)
-    singular, plural = _plural_forms(header.get("plural-forms", ""))
-    for entry in catalogue:
-        if entry.obsolete or entry.fuzzy:
-            yield Skip("obsolete" if entry.obsolete else rows.NEEDS_REVIEW)
-            continue
-        if entry.msgid in _CREDITS or entry.msgctxt in _CREDITS:
+    languages = _languages(catalogue.header, source, settings)
+    rule = PluralRule.parse(catalogue.header.get("plural-forms", "")) or PluralRule.of("en")
+    for entry in catalogue.messages():
+        if entry.is_obsolete or "fuzzy" in entry.flags:
+            yield Skip("obsolete" if entry.is_obsolete else rows.NEEDS_REVIEW)
+        elif entry.is_credits:
             yield Skip("translators' credits")
-            continue
-        forms = [(entry.msgid, entry.msgstr)]
-        if entry.msgid_plural:
-            translations = entry.msgstr_plural
-            several = min(plural, max(translations, default=0))
-            forms = [(entry.msgid, translations.get(singular, "")), (entry.msgid_plural, translations.get(several, ""))]
-        for texts in forms:
-            if max(map(len, texts)) > MAX_LINE:
-                raise rows.too_long(f"{source.path}, line {entry.linenum}")
-            yield rows.translated(languages, texts) if texts[1].strip() else Skip(rows.UNTRANSLATED)
+        else:
+            for texts in _forms(entry, rule):
+                yield from message_rows(languages, texts, dialect_of(tuple(entry.flags)))
 
 
-def _parse(path: Path, encoding: str) -> polib.POFile:
+def _parse(path: Path, encoding: str) -> Catalogue:
     with open_bytes(path) as stream:
-        declared = _CHARSET.search(stream.read(1 << 14))
-    # polib takes only a plain file, or a string that it would also split at U+2028.
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".po") as plain:
-        lines = read_lines(path, f"*={declared[1].decode()}" if declared else encoding)
-        plain.writelines(_TIGHT_COMMENT.sub(r"#\1 ", line) + "\n" for line in lines)
-        plain.flush()
-        try:
-            return polib.pofile(plain.name, encoding="utf-8")
-        except OSError as error:
-            raise XConstError(f"{path}: {str(error).replace(f'{plain.name} ', '')}") from None
+        start = stream.read(HEADER_BYTES)
+    return parse(read_lines(path, encoding_flag(start, encoding)), path)
+
+
+def _forms(entry: Entry, rule: PluralRule) -> list[tuple[str, str]]:
+    if not entry.is_plural:
+        return [(entry.text("msgid"), entry.text("msgstr"))]
+    several = min(rule.plural, len(entry.translations) - 1)
+    return [
+        (entry.text("msgid"), entry.text(f"msgstr[{rule.singular}]")),
+        (entry.text("msgid_plural"), entry.text(f"msgstr[{several}]")),
+    ]
 
 
 def _languages(header: dict[str, str], source: Source, settings: ReadingSettings) -> tuple[str, str]:
@@ -70,12 +55,3 @@ def _languages(header: dict[str, str], source: Source, settings: ReadingSettings
         problem = f"Its header's Language, {stated[:40]!r}, is not one" if stated else "Its header has no Language"
         raise UnknownLanguages(source.path, f"{problem}. Give --data_languages SOURCE,TARGET.")
     return src or "en", tgt  # gettext's convention is that messages are written in English
-
-
-def _plural_forms(rule: str) -> tuple[int, int]:
-    """Which msgstr[n] translates msgid, and which msgid_plural. In Arabic they are 1 and 3."""
-    try:
-        form = gettext.c2py(rule.partition("plural=")[2].partition(";")[0])
-        return form(1), form(_SEVERAL)
-    except (ValueError, ZeroDivisionError):
-        return 0, 1

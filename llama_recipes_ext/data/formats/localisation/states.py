@@ -1,30 +1,36 @@
 """Whether an XLIFF segment is finished, by the standard's states and by those that translation tools use instead."""
 
-from llama_recipes_ext.data.formats.localisation.markup import Element
 from llama_recipes_ext.data.reading.rows import NEEDS_REVIEW, UNTRANSLATED
+from llama_recipes_ext.documents.formats.xliff.statements import PHRASE
+from llama_recipes_ext.documents.formats.xliff.units import NOT_BEGUN, Part
+from llama_recipes_ext.documents.formats.xml_units import Element
 
-PHRASE = "{http://www.memsource.com/mxlf/2.0}"
 _TRADOS = "{http://sdl.com/FileTypes/SdlXliff/1.0}"
 _MEMOQ = "{MQXliff}"
 
-_NOT_BEGUN = ("new", "needs-translation", "initial")
 _SUGGESTIONS = ("fuzzy-match", "mt-suggestion", "tm-suggestion", "leveraged-mt")
 _FINISHED = ("translated", "signed-off", "final")
 _TRADOS_FINISHED = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
 _MEMOQ_FINISHED = ("ManuallyConfirmed", "Reviewer1Confirmed", "Reviewer2Confirmed", "Proofread")
 
 
-def by_the_standard(element: Element) -> str:
-    """Why a target or an XLIFF 2 segment is unfit, or nothing."""
-    state = element.get("state", "")
-    if state in _NOT_BEGUN:
+def why_unfit(unit: Element, part: Part) -> str:
+    """Nothing for a finished one."""
+    own = _by_the_tool(unit, part.mark)
+    if own is not None:
+        return own
+    return "" if unit.get("approved") == "yes" else _by_the_standard(part)
+
+
+def _by_the_standard(part: Part) -> str:
+    if part.state in NOT_BEGUN:
         return UNTRANSLATED
-    suggested = element.get("state-qualifier") in _SUGGESTIONS and state not in _FINISHED
-    return NEEDS_REVIEW if suggested or state.startswith("needs-") else ""
+    suggested = part.attributes.get("state-qualifier") in _SUGGESTIONS and part.state not in _FINISHED
+    return NEEDS_REVIEW if suggested or part.state.startswith("needs-") or part.is_machine_output else ""
 
 
-def by_the_tool(unit: Element, segment_id: str | None) -> str | None:
-    """The same for a segment of an XLIFF 1.2 unit. None if no tool has given it a state."""
+def _by_the_tool(unit: Element, segment_id: str | None) -> str | None:
+    """None if no tool has given the segment a state."""
     if status := unit.get(f"{_MEMOQ}status"):
         return _verdict(status in _MEMOQ_FINISHED, begun=status != "NotStarted")
     if step := unit.get(f"{PHRASE}confirmed"):  # the workflow step at which it was confirmed
