@@ -103,6 +103,18 @@ def test_a_test_set_of_one_region_asks_for_that_region(decoded, tmp_path, capsys
     assert stored(tmp_path / "scores.json")["groups"]["supervised"] == ["en-es", "es-en"]
 
 
+def test_an_evaluation_from_before_regions_were_kept_apart_scores_and_is_repeated_in_its_place(tmp_path):
+    job = SCORING | {"model": "plain", "testset": "test.tsv", "directions": "en-es", "output_dir": tmp_path / "old"}
+    xconst("evaluate", **job, join_regions=True)
+    record = stored(tmp_path / "old" / runs.EVALUATION_RECORD)
+    del record["scoring"]["join_regions"]
+    (tmp_path / "old" / runs.EVALUATION_RECORD).write_text(json.dumps(record))
+    xconst("score", hypotheses=tmp_path / "old", testset="test.tsv", metrics="chrf", output_dir=tmp_path / "again")
+    assert stored(tmp_path / "again/scores.json") == stored(tmp_path / "old/scores.json")
+    xconst("evaluate", **job)
+    assert sorted(path.suffix for path in (tmp_path / "old").glob("test.*")) == [".es_ES", ".es_MX"]
+
+
 def test_translations_are_never_scored_against_another_region(write, tmp_path, capsys):
     text = "".join(f"{row['es-MX']}\n" for row in ROWS[100:103])
     plain = write("plain/test.en-es.es", text).parent

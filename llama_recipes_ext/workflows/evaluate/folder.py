@@ -1,5 +1,6 @@
 """Where an evaluation goes. It never takes the place of results that it does not make again."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
@@ -124,7 +125,7 @@ def _with_earlier_directions(
     earlier: EvaluationRecord, settings: EvaluateSettings, testset: TestSet, record: EvaluationRecord
 ) -> TestSet | None:
     """None if the folder holds translations that this evaluation would neither keep nor make again."""
-    others = [direction for direction in earlier.references if direction not in testset.segments]
+    others = _other_directions(earlier, settings, testset)
     is_shorter = settings.limit and earlier.references and settings.limit < (earlier.limit or float("inf"))
     if not others and not is_shorter:
         return testset
@@ -135,6 +136,15 @@ def _with_earlier_directions(
     except XConstError:
         return None
     return replace(testset, segments=kept.segments | testset.segments)
+
+
+def _other_directions(earlier: EvaluationRecord, settings: EvaluateSettings, testset: TestSet) -> list[Direction]:
+    """A direction whose regions were joined is made again as one direction a region."""
+    others = [direction for direction in earlier.references if direction not in testset.segments]
+    if others and earlier.joins_regions:
+        with suppress(XConstError):
+            others = list(load_testset(settings.testset, list(map(str, others)), 1, settings).segments)
+    return [direction for direction in others if direction not in testset.segments]
 
 
 def _what_would_be_lost(earlier: EvaluationRecord, testset: TestSet) -> str:
