@@ -13,6 +13,7 @@ from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.cli import main
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.scoring import provenance
 from llama_recipes_ext.translator.engine import Engine
 from llama_recipes_ext.translator.guard.faults import fault
 from llama_recipes_ext.translator.requests import Request, Translation
@@ -46,6 +47,10 @@ def inside(folder, monkeypatch):
 
 def stored(path):
     return json.loads(Path(path).read_text())
+
+
+def without_the_flag(settings):
+    return {name: value for name, value in settings.items() if name != "join_regions"}
 
 
 def asked(decoded):
@@ -103,12 +108,12 @@ def test_a_test_set_of_one_region_asks_for_that_region(decoded, tmp_path, capsys
     assert stored(tmp_path / "scores.json")["groups"]["supervised"] == ["en-es", "es-en"]
 
 
-def test_an_evaluation_from_before_regions_were_kept_apart_scores_and_is_repeated_in_its_place(tmp_path):
+def test_an_evaluation_from_before_the_flag_scores_and_is_repeated_in_its_place(monkeypatch, tmp_path):
     job = SCORING | {"model": "plain", "testset": "test.tsv", "directions": "en-es", "output_dir": tmp_path / "old"}
-    xconst("evaluate", **job, join_regions=True)
-    record = stored(tmp_path / "old" / runs.EVALUATION_RECORD)
-    del record["scoring"]["join_regions"]
-    (tmp_path / "old" / runs.EVALUATION_RECORD).write_text(json.dumps(record))
+    recorded = provenance.provenance
+    with monkeypatch.context() as then:
+        then.setattr(provenance, "provenance", lambda settings: without_the_flag(recorded(settings)))
+        xconst("evaluate", **job, join_regions=True)
     xconst("score", hypotheses=tmp_path / "old", testset="test.tsv", metrics="chrf", output_dir=tmp_path / "again")
     assert stored(tmp_path / "again/scores.json") == stored(tmp_path / "old/scores.json")
     xconst("evaluate", **job)
@@ -193,7 +198,7 @@ def test_a_run_from_before_regions_were_kept_apart_resumes_with_them_joined(writ
     xconst("finetune", **job, use_peft=True, join_regions=True, output_dir=tmp_path / "unbroken")
     make_version1.kill_in_step_3(**job, join_regions=True, output_dir=tmp_path / "old")
     record = stored(tmp_path / "old" / runs.RECORD)
-    del record["settings"]["join_regions"]
+    record["settings"] = without_the_flag(record["settings"])
     (tmp_path / "old" / runs.RECORD).write_text(json.dumps(record))
     xconst("finetune", **job, use_peft=True, output_dir=tmp_path / "old")
     assert "Resuming after step 2" in capsys.readouterr().err
