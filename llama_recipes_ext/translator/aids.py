@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llama_recipes_ext.config.data import CorpusSettings
-from llama_recipes_ext.data.reading.corpus import Corpus
+from llama_recipes_ext.data.reading.corpus import Corpus, one_line
+from llama_recipes_ext.documents.layout import without_breaks
 from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.documents.terms import Glossary, Term
 from llama_recipes_ext.errors import XConstError
@@ -31,7 +32,7 @@ class Aids:
         found = self.memory.get(_key(text)) if self.memory else None
         if found is None or not Skeleton(text).accepts(found):
             return None
-        return found if "\n" in text.strip() else " ".join(found.splitlines())
+        return found if "\n" in text.strip() else without_breaks(one_line(found))
 
 
 def glossary_of(
@@ -54,7 +55,7 @@ def memory_of(path: str | Path | None, direction: Direction, encoding: str = "ut
         return {}
     settings = CorpusSettings(data_path=(str(path),), directions=(str(direction),), encoding=encoding)
     targets = defaultdict(list)
-    for pair in Corpus(settings).pairs():
+    for pair in Corpus(settings, tidy=str.strip).pairs():
         targets[_key(pair.source)].append(pair.target)
     return {source: Counter(reversed(own)).most_common(1)[0][0] for source, own in targets.items()}
 

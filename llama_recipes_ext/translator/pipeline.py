@@ -4,7 +4,6 @@ A text is cut into lines and sentences. Those that the memory lacks are decoded.
 as a whole, and stays as it was if its codes are wrong.
 """
 
-from llama_recipes_ext.translator.guard.faults import Fault
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,6 +20,7 @@ from llama_recipes_ext.languages.codes import Direction, has_letters
 from llama_recipes_ext.translator.aids import Aids
 from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.translator.enforcing import enforcing
+from llama_recipes_ext.translator.guard.faults import Fault
 from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.paragraphs import Splitter
 from llama_recipes_ext.translator.pivot import through_pivot

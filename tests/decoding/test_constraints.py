@@ -40,7 +40,10 @@ def structure(text):
     """By an XML parser and plain counting: each element's path, and the placeholders."""
 
     def paths(element, above):
-        return [f"{above}/{element.tag}", *(path for child in element for path in paths(child, f"{above}/{element.tag}"))]
+        return [
+            f"{above}/{element.tag}",
+            *(path for child in element for path in paths(child, f"{above}/{element.tag}")),
+        ]
 
     tags_only = "".join(re.findall(r"<[^>]*>?", text))
     found = re.findall("|".join(map(re.escape, PLACEHOLDERS)), text)

@@ -10,18 +10,37 @@ from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.documents.terms import Glossary, Term
 
 PARTS = ["<b>", "</b>", "<i>", "</i>", "<br>", "%s", "%d", "{n}", "{größe}", " ", "word", "5", "<", "%", "\n"]
-SOUP = st.lists(st.sampled_from([*PARTS, '<a href="https://example.org/a/long/path">', "</a>"]), max_size=10).map("".join)
+SOUP = st.lists(st.sampled_from([*PARTS, '<a href="https://example.org/a/long/path">', "</a>"]), max_size=10).map(
+    "".join
+)
 
 
 @pytest.mark.parametrize(
     "code",
-    ["%s", "%5.2f", "%1$s", "%(name)s", "%%", "%@", "%1", "{}", "{0}", "{a.b:>3}", "{{ name }}", "${x}", "%{n}", "[X12X]"],
+    [
+        "%s",
+        "%5.2f",
+        "%1$s",
+        "%(name)s",
+        "%%",
+        "%@",
+        "%1",
+        "{}",
+        "{0}",
+        "{a.b:>3}",
+        "{{ name }}",
+        "${x}",
+        "%{n}",
+        "[X12X]",
+    ],
 )
 def test_placeholders_are_found_whole(code):
     assert CODE.findall(f"before {code} after") == [code]
 
 
-@pytest.mark.parametrize("text", ["a 5%ige Lösung", "100% sure", "a < b > c", "<no name given>", "$5", "[1]", "I <3 it"])
+@pytest.mark.parametrize(
+    "text", ["a 5%ige Lösung", "100% sure", "a < b > c", "<no name given>", "$5", "[1]", "I <3 it"]
+)
 def test_prose_has_no_codes(text):
     assert not CODE.search(text)
 
@@ -87,7 +106,8 @@ def test_which_terms_a_source_has(text, found):
 
 
 @pytest.mark.parametrize(
-    ("language", "term", "text"), [("de", "Kunde", "Alle Kunden"), ("ru", "книга", "с книгами"), ("zh", "文件", "打开文件夹")]
+    ("language", "term", "text"),
+    [("de", "Kunde", "Alle Kunden"), ("ru", "книга", "с книгами"), ("zh", "文件", "打开文件夹")],
 )
 def test_terms_are_found_in_other_languages(language, term, text):
     assert Glossary([Term(term, ("x",))], language).terms_in(text)

@@ -39,6 +39,7 @@ LAYOUTS = {
     "po folder": {"pt_BR/LC_MESSAGES/a.po": po("arquivo", "pt"), "pt_PT/LC_MESSAGES/a.po": po("ficheiro")},
     "xliff": {"a.xlf": xliff("arquivo", "en-US", "pt-BR"), "b.xlf": xliff("ficheiro", "en-GB", "pt-PT")},
     "records": {"a.jsonl": record("arquivo", "pt-BR") + record("ficheiro", "pt_PT")},
+    "resources": {"en.json": '{"a": "file"}', "pt-BR.json": '{"a": "arquivo"}', "pt_PT.json": '{"a": "ficheiro"}'},
     "keys": {"a.json": json.dumps([{"translation": {"en": "file", "pt-BR": "arquivo", "pt_PT": "ficheiro"}}])},
 }
 

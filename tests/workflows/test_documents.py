@@ -44,7 +44,9 @@ def endpoint(tmp_path, monkeypatch):
     """A server that knows some answers, and else marks the source with its target language."""
     monkeypatch.chdir(tmp_path)
     known = {}
-    with chat_server(lambda call: completion(known.get(call.source, f"{call.target_language} {call.source}"))) as server:
+    with chat_server(
+        lambda call: completion(known.get(call.source, f"{call.target_language} {call.source}"))
+    ) as server:
         server.known, server.flags = known, {"endpoint": server.url, "model": "any", "src": "en", "guard": False}
         yield server
 
@@ -136,7 +138,13 @@ def test_glossary_memory_and_review(endpoint, tmp_path, capsys, review):
     assert capsys.readouterr().err.endswith("4 segments: 1 from memory, 1 flagged, 0 left untranslated.\n")
     header, first, *others = sheet(tmp_path / review)
     assert header == ["place", "language", "source", "translation", "faults", "confidence"]
-    assert first[:5] == ["in.txt, line 4", "de", "A {n} tenant", "Ein {n} Mieter", "the translation lacks required terms: Mandant"]
+    assert first[:5] == [
+        "in.txt, line 4",
+        "de",
+        "A {n} tenant",
+        "Ein {n} Mieter",
+        "the translation lacks required terms: Mandant",
+    ]
     if review.endswith("xlsx"):
         assert {cell.data_type for cell in openpyxl.load_workbook(review).active["D"]} == {"s"}
     else:

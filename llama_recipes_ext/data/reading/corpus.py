@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +28,7 @@ _FINGERPRINT_LAYOUT = 1
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
 Route = tuple[Direction, int, int]  # with the positions of its source and target in a row
+Tidy = Callable[[str], str]  # what is done to each text, in place of `one_line`
 
 
 class Pair(NamedTuple):
@@ -40,9 +41,14 @@ class Corpus:
     """Sentence pairs, streamed in a fixed order. After a pass, `skipped` counts the rows left out, by reason."""
 
     def __init__(
-        self, settings: CorpusSettings, may_lack_directions: bool = False, naming: Naming = BY_CONTENT
+        self,
+        settings: CorpusSettings,
+        may_lack_directions: bool = False,
+        naming: Naming = BY_CONTENT,
+        tidy: Tidy | None = None,
     ) -> None:
         self.settings, self.may_lack_directions = settings, may_lack_directions
+        self._tidy = tidy
         self.directions = frozenset(map(Direction.parse, settings.directions))
         self.regions = Regions(settings, languages_of(self.directions), naming)
         self.skipped: Counter[str] = Counter()
@@ -68,7 +74,7 @@ class Corpus:
         """Each row once, with the directions that it trains."""
         self.skipped.clear()
         offered: dict[tuple[tuple[str, ...], bool], tuple[Route, ...]] = {}  # each kind of row, with its wanted routes
-        for _, row in read_sources(self.sources, self.settings, self.regions):
+        for _, row in read_sources(self.sources, self.settings, self.regions, self._tidy):
             if isinstance(row, Skip):
                 self.skipped[row.reason] += 1
                 continue
@@ -121,21 +127,21 @@ def named_regions(source: Source) -> list[str]:
 
 
 def read_sources(
-    sources: Sequence[Source], settings: ReadingSettings, regions: Regions
+    sources: Sequence[Source], settings: ReadingSettings, regions: Regions, tidy: Tidy | None = None
 ) -> Iterator[tuple[int, Row | Skip]]:
     """Each row with the number of its source, under the codes that these sources together give its languages."""
-    rows = ((number, row) for number, source in enumerate(sources) for row in read_source(source, settings))
+    rows = ((number, row) for number, source in enumerate(sources) for row in read_source(source, settings, tidy))
     return regions.settled(rows)
 
 
-def read_source(source: Source, settings: ReadingSettings) -> Iterator[Row | Skip]:
+def read_source(source: Source, settings: ReadingSettings, tidy: Tidy | None = None) -> Iterator[Row | Skip]:
     """A source's rows, with every text trimmed and on one line, and with the regions that it states."""
     named = None if settings.join_regions else tuple(named_regions(source))
     module = import_module(f"llama_recipes_ext.data.formats.{FORMATS[source.format][0]}")
     row = None
     for row in module.read(source, settings):
         if isinstance(row, Row):
-            texts = list(map(one_line, row.texts))
+            texts = list(map(tidy or one_line, row.texts))
             row = Row(_stated(row.languages, named), texts, row.directed)
         yield row
     if row is None:

@@ -12,7 +12,7 @@ from llama_recipes_ext.documents.formats.po.entries import Catalogue, Entry
 from llama_recipes_ext.documents.formats.po.parsing import HEADER_BYTES, encoding_flag, parse
 from llama_recipes_ext.documents.formats.po.plurals import PluralRule
 from llama_recipes_ext.documents.lines import open_bytes, read_lines
-from llama_recipes_ext.languages.codes import find_language
+from llama_recipes_ext.languages.codes import find_regional
 
 
 def read(source: Source, settings: ReadingSettings) -> Iterator[Row | Skip]:
@@ -47,7 +47,7 @@ def _forms(entry: Entry, rule: PluralRule) -> list[tuple[str, str]]:
 
 def _languages(header: dict[str, str], source: Source, settings: ReadingSettings) -> tuple[str, str]:
     stated = header.get("language", "")
-    src, tgt = find_language(header.get("x-source-language", "")), find_language(stated)
+    src, tgt = find_regional(header.get("x-source-language", "")), find_regional(stated)
     if tgt == (src or "en") and rows.given_pair(source.languages, settings):
         tgt = None  # left over from the template
     src, tgt = rows.bilingual_languages(src, tgt, source.languages, settings)

@@ -20,7 +20,7 @@ from llama_recipes_ext.documents.formats.xml_units import (
 from llama_recipes_ext.documents.lines import MAX_LINE, open_bytes
 from llama_recipes_ext.documents.messages.alike import shortened_alike
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import find_language, language_name
+from llama_recipes_ext.languages.codes import find_language, language_name, without_region
 
 _VOCABULARY = Vocabulary({"tmx": ("tu",), **XLIFF.units}, "neither TMX nor XLIFF")
 
@@ -50,7 +50,7 @@ def _tmx_row(unit: Element, chosen: set[str], place: str) -> Row | Skip:
     for variant in children(unit, "tuv"):
         tag = variant.get(XML_LANG) or variant.get("lang", "")
         language = language_at(place, tag)
-        if not chosen or chosen & {_plain_tag(tag), _plain_tag(language)}:
+        if not chosen or chosen & set(map(_plain_tag, (tag, language, without_region(language)))):
             kept.append((language, tag, child(variant, "seg")))
     tags = {language: tag for language, tag, _ in kept}
     for language, tag, _ in kept if len(tags) > 1 else ():
