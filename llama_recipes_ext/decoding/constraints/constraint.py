@@ -16,8 +16,8 @@ from llama_recipes_ext.decoding.steering import Array
 
 SPARE_CHOICES = 8  # next tokens beyond those that any search needs, since some are ruled out
 # In nats for one term. Chosen on other sentences than those that the manual reports on.
-_PRICES = (5.0, 0.0, 20.0, 2.0, 10.0)
-_MISSING_TERM = 25.0
+_PRICES = (6.0, 1000.0, 0.0, 30.0, 12.0)
+_MISSING_TERM = 60.0
 _TRIES_A_BEAM = 4
 
 
@@ -32,10 +32,7 @@ class _Choice(NamedTuple):
     place: tuple[int, int]  # the beam and its candidate
     score: float
     successor: _Beam | None  # None for an ending
-    gain: float = 0.0
-
-    def worth(self, price: float) -> float:
-        return self.score - price * self.successor.standing.debt if self.successor else self.score
+    debt: float
 
 
 class Constraint:
@@ -61,7 +58,8 @@ class Constraint:
         # A search must end in something. With nothing to choose, the model is let go, and the final check refuses it.
         gains = np.full(tokens.shape, -np.inf if chosen else 0, np.float32)
         for each in chosen:
-            gains[each.place] = each.gain
+            is_last = each.successor is None or tokens_left == 1
+            gains[each.place] = -_MISSING_TERM * each.debt * is_last
         return gains
 
 
@@ -120,7 +118,7 @@ class _Step:
         missing = self.demands.missing_terms(beam.text + spelled.partition(b"\n")[0])
         if missing is None or (missing and not self.would_end[place[0]]):
             return None
-        return _Choice(place, self.totals[place], None, -_MISSING_TERM * missing)
+        return _Choice(place, self.totals[place], None, missing)
 
     def _onward(self, place: tuple[int, int], beam: _Beam, spelled: bytes) -> _Choice | None:
         owed, would_end = beam.standing.tokens_owed, self.would_end[place[0]]
@@ -133,10 +131,11 @@ class _Step:
         is_pressed = is_overdue or 0 < owed >= self.tokens_left - 1
         if (is_pressed and standing.tokens_owed >= owed) or standing.tokens_owed >= max(self.tokens_left, owed):
             return None
-        return _Choice(place, self.totals[place], _Beam(beam.text + spelled, self.totals[place], standing, is_overdue))
+        successor = _Beam(beam.text + spelled, self.totals[place], standing, is_overdue)
+        return _Choice(place, successor.score, successor, standing.debt)
 
 
 def _chosen(choices: list[_Choice], size: int) -> Iterator[_Choice]:
     for price in islice(cycle(_PRICES), min(size, len(choices))):
-        worths = [choice.worth(price) for choice in choices]
+        worths = [choice.score - price * choice.debt for choice in choices]
         yield choices.pop(worths.index(max(worths)))
