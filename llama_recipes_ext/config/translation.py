@@ -112,7 +112,7 @@ KEY_VARIABLE = "XCONST_SERVE_KEY"
 
 @dataclass(frozen=True, kw_only=True)
 class ServeSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSettings):
-    """Serve a model over the LibreTranslate API. Concurrent requests share batches."""
+    """Serve a model over the LibreTranslate API, with a page for people. Concurrent requests share batches."""
 
     host: str = flag("127.0.0.1", "the address to listen on; any but loopback needs an API key", NOTHING)
     port: int = flag(5000, "0 takes any free port", NOTHING, at_least=0, at_most=65535)
@@ -121,8 +121,8 @@ class ServeSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSettin
     pivot: str | None = flag(None, "translate through this language", OUTPUT)
     device: str | None = flag(None, "cpu, cuda or cuda:N; by default a GPU if there is one", NOTHING)
     lid_model: Path | None = flag(None, "fastText model for source=auto; else lid.176 or the run's", OUTPUT, FILE)
-    max_body_bytes: int = flag(1_000_000, "the largest request", NOTHING, at_least=1)
-    max_texts: int = flag(500, "the most texts in one request; each line counts as one", NOTHING, at_least=1)
+    max_body_bytes: int = flag(1_000_000, "the largest request, and so the largest file", NOTHING, at_least=1)
+    max_texts: int = flag(500, "the most texts, lines or sentences in one request or file", NOTHING, at_least=1)
     max_characters: int = flag(2000, "the longest sentence", NOTHING, at_least=1)
     max_queue: int = flag(2000, "the most lines that all requests together may have in progress", NOTHING, at_least=1)
 

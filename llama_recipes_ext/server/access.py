@@ -1,4 +1,4 @@
-"""Who may use the server: anyone with a key or, when it has no keys, programs on this machine."""
+"""Who may use the server: anyone with a key or, when it has no keys, programs on this machine and its own page."""
 
 import hashlib
 import hmac
@@ -28,10 +28,12 @@ class Access:
         """Any web page can make a browser post a form to loopback, or point its own name at it and read the reply."""
         if self.has_keys:
             return
-        if not _is_loopback(re.sub(r":\d+$", "", headers.get("host", "")).strip("[]")):
+        host = headers.get("host", "")
+        if not _is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
             raise HTTPException(403, "Without an API key, this server answers only as localhost or a loopback address")
-        if "origin" in headers or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
-            raise HTTPException(403, "Without an API key, this server does not answer web pages")
+        own = f"http://{host}"
+        if headers.get("origin", own) != own or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+            raise HTTPException(403, "Without an API key, this server answers no web page but its own")
 
     def check_key(self, key: object) -> None:
         if not self.has_keys:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -16,7 +16,9 @@ from starlette.requests import ClientDisconnect
 
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.server.access import Access
+from llama_recipes_ext.server.downloads import Downloads
 from llama_recipes_ext.server.fields import Fields, invalid, read_fields
+from llama_recipes_ext.server.page import page_routes
 from llama_recipes_ext.server.service import Service
 from llama_recipes_ext.server.sharing import Dropped
 
@@ -28,15 +30,17 @@ def create_app(service: Service, access: Access, threads: Executor) -> FastAPI:
     async def check_caller(request: Request) -> None:
         access.check_caller(request.headers)
 
-    async def respond(request: Request, call: Call) -> JSONResponse:
+    async def outcome(request: Request, call: Call) -> Any:
         try:
-            fields = await read_fields(request, service.settings.max_body_bytes, service.max_texts)
+            fields = await read_fields(request, service.work.settings.max_body_bytes, service.work.max_texts)
             access.check_key(fields.get("api_key"))
-            return JSONResponse(await _while_connected(request, call, fields, threads))
+            return await _while_connected(request, call, fields, threads)
         except (Exception, asyncio.CancelledError) as error:
             raise _as_http(error) from None
 
+    downloads = Downloads()
     app = FastAPI(openapi_url=None, dependencies=[Depends(check_caller)])
+    app.include_router(page_routes())
     if access.has_keys:
         # The key travels in the request, so a page gains nothing from the browser that it runs in.
         app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
@@ -47,19 +51,33 @@ def create_app(service: Service, access: Access, threads: Executor) -> FastAPI:
 
     @app.post("/translate")
     async def translate(request: Request) -> JSONResponse:
-        return await respond(request, service.translate)
+        return JSONResponse(await outcome(request, service.translate))
+
+    @app.post("/translate_file")
+    async def translate_file(request: Request) -> JSONResponse:
+        download, remarks = await outcome(request, service.translate_file)
+        url = request.url_for("download_file", token=downloads.keep(download))
+        return JSONResponse({"translatedFileUrl": str(url)} | remarks)
+
+    @app.get("/download_file/{token}")
+    async def download_file(token: str) -> Response:
+        return downloads.response(token)
 
     @app.post("/detect")
     async def detect(request: Request) -> JSONResponse:
-        return await respond(request, service.detect)
+        return JSONResponse(await outcome(request, service.detect))
 
     @app.api_route("/languages", methods=["GET", "POST"])
     async def languages() -> JSONResponse:
         return JSONResponse(service.catalogue.listing())
 
+    @app.get("/frontend/settings")
+    async def frontend_settings() -> JSONResponse:
+        return JSONResponse(service.frontend_settings(access.has_keys))
+
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> JSONResponse:
-        return JSONResponse({"status": "ok", "queued": service.queued})
+        return JSONResponse({"status": "ok", "queued": service.work.queued})
 
     return app
 

@@ -3,14 +3,20 @@
 import asyncio
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
+from starlette.datastructures import UploadFile
 
 Fields = Mapping[str, Any]
 _UPLOAD_SECONDS = 60
 _OTHER_FIELDS = 16  # beside the texts
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
 
 
 async def read_fields(request: Request, max_bytes: int, max_texts: int) -> Fields:
@@ -38,6 +44,10 @@ def required_text(fields: Fields, name: str) -> str:
     if not fields.get(name):
         raise invalid(f"missing {name} parameter")
     return _text(fields[name], name)
+
+
+def is_set(fields: Fields, name: str) -> bool:
+    return str(fields.get(name)).lower() in ("true", "1")
 
 
 def texts_in(fields: Fields, max_texts: int) -> list[str]:
@@ -84,8 +94,12 @@ async def _multipart(request: Request, body: bytes, most: int) -> dict[str, Any]
     async def receive() -> dict[str, Any]:
         return {"type": "http.request", "body": body}
 
-    form = await Request(request.scope, receive).form(max_files=0, max_fields=most, max_part_size=len(body))
-    return _gathered(form.multi_items())
+    async with Request(request.scope, receive).form(max_files=1, max_fields=most, max_part_size=len(body)) as form:
+        return _gathered([(name, await _in_memory(value)) for name, value in form.multi_items()])
+
+
+async def _in_memory(part: str | UploadFile) -> str | Upload:
+    return part if isinstance(part, str) else Upload(part.filename or "", await part.read())
 
 
 def _gathered(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:

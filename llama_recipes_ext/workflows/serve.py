@@ -34,10 +34,12 @@ def serve(settings: ServeSettings) -> None:
     from llama_recipes_ext.server.app import create_app
     from llama_recipes_ext.server.catalogue import Catalogue
     from llama_recipes_ext.server.service import Service
+    from llama_recipes_ext.server.work import Work
 
     access, source = Access(settings), ModelSource.of(settings)
-    catalogue = Catalogue(settings.languages, source.trained_directions)
-    guard = checking(source, guard_of(source, settings))
+    catalogue = Catalogue(list(map(source.language, settings.languages)), source.trained_directions)
+    pivot = settings.pivot and source.language(settings.pivot)
+    checked = checking(source, guard_of(source, settings))
     splitter = Splitter.of(source, settings.split_sentences)
     detector = Detector.at_hand(settings.lid_model, source.guard_file(runs.GUARD_IDENTIFIER))
     if detector is None:
@@ -47,7 +49,7 @@ def serve(settings: ServeSettings) -> None:
         ThreadPoolExecutor(settings.max_queue + _SPARE_THREADS) as threads,
         closing(SharedBatches(partial(load_backend, source, settings, settings.device), settings)) as batches,
     ):
-        service = Service(batches, guard, splitter, catalogue, detector, settings)
+        service = Service(Work(batches, checked, splitter, pivot, settings), catalogue, detector)
         _run(create_app(service, access, threads), listener)
 
 

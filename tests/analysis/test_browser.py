@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from itertools import permutations
 
 import pytest
@@ -14,15 +13,6 @@ from tests.support import SAMPLE, write_corpus, xconst
 MARKUP = "</dd></style><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">{{ 7*7 }}&lt;"
 NAME = '"><script>document.title=1</script><b>'
 ARABIC = "TGV القطار يغادر في الساعة الثامنة."
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("there is no chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -3,57 +3,21 @@
 import json
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 
 import httpx
 import pytest
-import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llama_recipes_ext.config.translation import KEY_VARIABLE, ServeSettings
+from llama_recipes_ext.config.translation import KEY_VARIABLE
 from llama_recipes_ext.documents.layout import lines, reassemble
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.server.access import Access
-from llama_recipes_ext.server.app import create_app
 from llama_recipes_ext.server.catalogue import Catalogue
 from llama_recipes_ext.server.detection import Detector
 from llama_recipes_ext.server.service import Service
-from llama_recipes_ext.server.sharing import SharedBatches
-from llama_recipes_ext.translator.guard.lengths import Lengths
-from llama_recipes_ext.translator.paragraphs import Splitter
 from llama_recipes_ext.workflows import serve
-from tests.serving.support import Echo, ask, connect, reply, send, until
+from tests.serving.support import Echo, ask, connect, reply, send, serving, until
 from tests.support import refusal
-
-
-@contextmanager
-def serving(backend, **changes):
-    settings = ServeSettings(languages=("de", "en", "fr", "pt", "zh", "zh_Hant"), **changes)
-    with (
-        serve._listen("127.0.0.1", 0) as listener,
-        ThreadPoolExecutor(16) as threads,
-        closing(SharedBatches(lambda: backend, settings)) as batches,
-    ):
-        catalogue = Catalogue(settings.languages, None)
-        service = Service(batches, lambda answer: answer, Splitter(Lengths()), catalogue, None, settings)
-        server = uvicorn.Server(uvicorn.Config(create_app(service, Access(settings), threads), log_config=None))
-        running = threads.submit(server.run, [listener])
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            backend.running.set()
-            server.should_exit = True
-            running.result()
-
-
-@pytest.fixture(scope="module")
-def port():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv(KEY_VARIABLE, raising=False)
-        with serving(Echo(), max_body_bytes=20_000, max_texts=40) as port:
-            yield port
 
 
 def queued(port):
@@ -81,7 +45,7 @@ def test_layout_lists_and_cuts(port):
 @given(st.text("ab .!。\t\r\n\x85\u2028\xa0"))
 def test_only_the_segments_change(text):
     found = list(lines(text))
-    assert [(each.line, each.text) for each in found] == [
+    assert [(each.number, each.text) for each in found] == [
         (number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()
     ]
     assert reassemble(text, [(each, each.text.upper()) for each in found]) == text.upper()
@@ -96,10 +60,66 @@ def test_a_long_paragraph_goes_sentence_by_sentence(port):
     assert answer == " ".join(f"[zh-fr {sentence}]" for sentence in chinese)
 
 
+def test_html_keeps_its_markup_in_a_text_and_in_a_list(port):
+    page = '<p class="a">Eins &amp; <b>zwei</b> drei.</p>\n<pre>ls -l</pre><img alt="Vier" src="a.png">'
+    expected = page.replace("Eins", "[de-fr Eins").replace("drei.", "drei.]").replace("Vier", "[de-fr Vier]")
+    assert send(port, body=ask(page, format="html")) == (200, {"translatedText": expected, "faults": []})
+    answer = send(port, body=ask([page, "", "Ja"], format="HTML"))[1]
+    assert answer == {"translatedText": [expected, "", "[de-fr Ja]"], "faults": [[], [], []]}
+    assert send(port, body=ask(page, format="html", target="de"))[1]["translatedText"] == page
+
+
+@pytest.mark.parametrize("format_name", ["text", "html"])
+def test_a_segment_that_would_break_is_left_and_reported(port, format_name):
+    text = "<p>Eins</p>\n<p>Sehr <b>careless</b> hier</p>\n<p>silent</p>"
+    answer = send(port, body=ask(text, format=format_name))[1]
+    assert answer["translatedText"] == text.replace("Eins", "[de-fr Eins]")
+    left = {"untranslated": True}
+    assert answer["faults"][0] == {"line": 2, "fault": "markup"} | left
+    assert [(each["line"], each["untranslated"]) for each in answer["faults"]] == [(2, True), (3, True)]
+
+
+def test_details_say_what_is_wrong_with_which_text(port):
+    (fault,) = send(port, body=ask("Eins\n endless", details=True))[1]["faults"]
+    assert "was cut" in fault.pop("message")
+    assert fault == {
+        "line": 2,
+        "place": "line 2",
+        "fault": "cut",
+        "source": "endless",
+        "translation": "[de-fr endless]",
+    }
+
+
+def test_two_regions_are_offered_apart():
+    trained = {Direction("de", "pt_BR"), Direction("de", "pt_PT")}
+    with serving(Echo(), Catalogue((), trained)) as port:
+        listing = send(port, "/languages")[1]
+        assert listing[0]["targets"] == ["pt-BR", "pt-PT", "pt"]
+        assert [each["name"] for each in listing[1:3]] == ["Portuguese (Brazil)", "Portuguese (Portugal)"]
+        for word, code in {"pt-BR": "pt_BR", "pb": "pt_BR", "pt_pt": "pt_PT", "pt-AO": "pt_PT", "pt": "pt_BR"}.items():
+            assert send(port, body=ask("a", target=word))[1]["translatedText"] == f"[de-{code} a]"
+        assert send(port, body=ask("a", source="pt-BR", target="pt-PT"))[1]["translatedText"] == "[pt_BR-pt_PT a]"
+    with serving(Echo(), Catalogue(["de", "pt_PT"], trained)) as port:
+        assert send(port, body=ask("a", target="pt-BR")) == (400, {"error": "pt-BR is not supported"})
+        assert send(port, body=ask("a", target="pt"))[1]["translatedText"] == "[de-pt_PT a]"
+
+
+def test_frontend_settings(port):
+    status, settings = send(port, "/frontend/settings", method="GET")
+    assert status == 200 and settings["filesTranslation"] and not settings["keyRequired"]
+    assert {".po", ".html", ".srt", ".txt"} <= set(settings["supportedFilesFormat"])
+    assert settings["language"] == {
+        "source": {"code": "de", "name": "German"},
+        "target": {"code": "en", "name": "English"},
+    }
+
+
 def test_language_codes(port):
     for word, code in {"zt": "zh_Hant", "zh-Hant": "zh_Hant", "zh-hans": "zh", "pb": "pt", "pt-BR": "pt"}.items():
         assert send(port, body=ask("a", target=word))[1]["translatedText"] == f"[de-{code} a]"
-    codes, (_, listing) = ["de", "en", "fr", "pt", "zh-Hans", "zh-Hant"], send(port, "/languages")
+    codes = ["de", "en", "fr", "pt", "zh-Hans", "zh-Hant", "zh", "zh-CN", "zh-HK", "zh-TW"]
+    _, listing = send(port, "/languages")
     assert listing == send(port, "/languages", method="GET")[1] and [each["code"] for each in listing] == codes
     assert listing[0] == {"code": "de", "name": "German", "targets": codes}
     many_to_one = Catalogue((), {Direction("de", "fr"), Direction("en", "fr")})
@@ -117,7 +137,9 @@ def test_language_codes(port):
         (ask("a", target="xx"), "xx is not supported"),
         (ask("a", source="ja"), "ja is not supported"),
         (ask("a", source="auto"), "--lid_model"),
-        (ask("<b>a</b>", format="html"), "Only format=text"),
+        (ask("a", format="markdown"), "format must be text or html"),
+        (ask("<p>a</p>" * 41, format="html"), "exceeds text limit (40 lines"),
+        (ask("<p>a\0", format="html"), "text 1: not utf-8 text"),
         (ask(["a"] * 41), "exceeds text limit (40)"),
         (ask("a\n" * 41), "exceeds text limit (40 lines"),
         (ask("a\n" + "b" * 2001), "line 2: a sentence exceeds text limit (2000)"),
@@ -131,7 +153,9 @@ def test_bad_requests_are_told_why(port, body, message):
     assert status == 400 and list(answer) == ["error"] and message in answer["error"]
 
 
-VALUE = st.none() | st.integers() | st.text() | st.sampled_from(["de", "fr", "auto", "text"]) | st.lists(st.text())
+VALUE = (
+    st.none() | st.integers() | st.text() | st.sampled_from(["de", "fr", "auto", "text", "html"]) | st.lists(st.text())
+)
 
 
 @given(st.fixed_dictionaries({}, optional=dict.fromkeys(ask("", format=""), VALUE)), st.binary())
@@ -160,11 +184,22 @@ def test_a_large_body_is_refused_before_its_end(port, header, start):
 
 def test_without_a_key_web_pages_and_rebound_names_are_refused(port):
     foreign = [{"Origin": "https://page.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}]
+    foreign += [
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "http://127.0.0.1"},
+        {"Sec-Fetch-Site": "same-site"},
+    ]
+    foreign += [{"Origin": f"http://page.example:{port}", "Host": f"page.example:{port}"}]
     foreign += [{"Host": name} for name in (f"page.example:{port}", "127.0.0.1.example", "localhost.example", "")]
     for headers in foreign:
-        assert send(port, body=ask("a"), headers=headers)[0] == send(port, "/languages", headers=headers)[0] == 403
+        for path in ("/translate", "/translate_file", "/languages"):
+            assert send(port, path, ask("a"), headers)[0] == 403
+        for path in ("/", "/page.js", "/frontend/settings", "/download_file/a.txt"):
+            assert send(port, path, headers=headers, method="GET")[0] == 403
     for name in (f"localhost:{port}", f"[::1]:{port}", "[::1]", "127.0.0.1"):
         assert send(port, body=ask("a"), headers={"Host": name})[0] == 200
+        own_page = {"Host": name, "Origin": f"http://{name}", "Sec-Fetch-Site": "same-origin"}
+        assert send(port, body=ask("a"), headers=own_page)[0] == 200
 
 
 def test_keys_from_a_file_and_the_environment(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """`xconst serve` as a real process with a real model, through LibreTranslate's own Python client."""
 
+import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from libretranslatepy import LibreTranslateAPI
 
 from llama_recipes_ext import Translator
 from llama_recipes_ext.languages.identification import LanguageIdentifier
-from tests.serving.support import ask, send, until
+from tests.serving.support import HTTP, ask, send, until, upload
 from tests.support import SAMPLE, flags, launch
 
 KEY = "key-4711"
@@ -31,6 +32,7 @@ def test_a_session_from_start_to_shutdown(trained_run, tmp_path):
             with ThreadPoolExecutor(32) as clients:
                 assert list(clients.map(lambda job: client.translate(*job), jobs)) == expected
                 _detects(client, port, jobs[0][0], expected[0])
+                _keeps_markup(port)
                 _refuses(url, port)
                 last = clients.submit(client.translate, "\n".join(job[0] for job in jobs[::2]), "de", "en")
                 until(lambda: last.done() or send(port, "/health", method="GET")[1]["queued"])
@@ -49,6 +51,17 @@ def _detects(client, port, german, english):
     assert found["language"] == "de" and 50 < found["confidence"] <= 100
     _, answer = send(port, body=ask([german], source="auto", target="en", api_key=KEY))
     assert (answer["translatedText"], answer["detectedLanguage"]) == ([english], [found])
+
+
+def _keeps_markup(port):
+    """This model has never seen a tag."""
+    page = '<p>Der <a href="/a?b=1&amp;c">Zug</a> fährt um <b>acht</b> Uhr.</p>'
+    answer = send(port, body=ask(page, target="en", format="html", api_key=KEY))[1]
+    translated = answer["translatedText"]
+    assert translated != page and not any(each.get("untranslated") for each in answer["faults"])
+    assert sorted(re.findall("<.*?>", translated)) == sorted(re.findall("<.*?>", page))
+    url = upload(port, "Geheim.html", page.encode(), target="en", api_key=KEY)[1]["translatedFileUrl"]
+    assert HTTP.get(url).content.decode() == translated
 
 
 def _refuses(url, port):

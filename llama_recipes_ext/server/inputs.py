@@ -1,0 +1,67 @@
+"""What a client sends, as documents: the texts of `q`, or an uploaded file."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from llama_recipes_ext.documents.document import Document, Order, Original
+from llama_recipes_ext.documents.formats.registry import FORMATS, check_is_plain, format_by_ending, read_document
+from llama_recipes_ext.documents.formats.text import PlainText
+from llama_recipes_ext.errors import XConstError, printable
+from llama_recipes_ext.server.fields import Fields, Upload, invalid, texts_in
+
+ENDINGS = [f".{ending}" for _, endings in FORMATS.values() for ending in endings.split()]
+_LONGEST_STEM = 100
+_ADVICE_ON_FLAGS = re.compile(r"(?:, or give its own encoding|\. Give its --format).*")  # a client has none
+
+
+class Input(NamedTuple):
+    name: str
+    data: bytes
+    read: Callable[[Order], Document]
+
+
+def texts_of(fields: Fields, max_texts: int) -> list[Input]:
+    texts, format_name = texts_in(fields, max_texts), str(fields.get("format") or "text").lower()
+    if format_name not in ("text", "html"):
+        raise invalid("format must be text or html")
+    make = _html if format_name == "html" else _plain
+    return [make(f"text {number}", text) for number, text in enumerate(texts, 1)]
+
+
+def file_of(fields: Fields) -> Input:
+    upload = fields.get("file")
+    if not isinstance(upload, Upload):
+        raise invalid("missing file parameter: send one file in a multipart form")
+    given = PureWindowsPath(printable(upload.name))  # some clients send a whole path, with either kind of slash
+    path = Path(given.stem[:_LONGEST_STEM] + given.suffix)
+    format_name = format_by_ending(path)
+    if format_name is None or path.suffix.lower() not in ENDINGS:
+        raise invalid(f"file format not supported. The name must end in one of {' '.join(ENDINGS)}")
+    return Input(path.name, upload.data, partial(_read, Original(path, upload.data), format_name))
+
+
+def translated_name(name: str, tag: str) -> str:
+    path = Path(name)
+    return f"{path.stem}.{tag}{'.po' if path.suffix.lower() == '.pot' else path.suffix}"
+
+
+def _plain(name: str, text: str) -> Input:
+    return Input(name, text.encode(), lambda order: PlainText(text))
+
+
+def _html(name: str, text: str) -> Input:
+    original = Original(Path(name), text.encode())
+    return Input(name, original.data, partial(_read, original, "html"))
+
+
+def _read(original: Original, format_name: str, order: Order) -> Document:
+    try:
+        document = read_document(original, format_name, order)
+        if format_name == "text" and document.segments:
+            check_is_plain(document.segments[0].text, str(original.path))
+        return document
+    except XConstError as error:
+        raise invalid(_ADVICE_ON_FLAGS.sub(".", str(error))) from None
