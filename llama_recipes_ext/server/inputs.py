@@ -1,7 +1,7 @@
 """What a client sends, as documents: the texts of `q`, or an uploaded file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from llama_recipes_ext.server.fields import Fields, Upload, invalid, texts_in
 
 ENDINGS = [f".{ending}" for _, endings in FORMATS.values() for ending in endings.split()]
 _LONGEST_STEM = 100
+_MARKS_A_TEXT = 100
 _ADVICE_ON_FLAGS = re.compile(r"(?:, or give its own encoding|\. Give its --format).*")  # a client has none
 
 
@@ -21,6 +22,17 @@ class Input(NamedTuple):
     name: str
     data: bytes
     read: Callable[[Order], Document]
+
+
+class _EscapedText:
+    """HTML without a tag, as Mastodon sends a picture's description. Its line breaks are meant, so they stay."""
+
+    def __init__(self, original: Original, order: Order) -> None:
+        self._page = _read(Original(original.path, original.data.replace(b"\n", b"<p>\n")), "html", order)
+        self.segments = self._page.segments
+
+    def write(self, translations: Sequence[str | None]) -> bytes:
+        return self._page.write(translations).replace(b"<p>", b"")
 
 
 def texts_of(fields: Fields, max_texts: int) -> list[Input]:
@@ -43,6 +55,14 @@ def file_of(fields: Fields) -> Input:
     return Input(path.name, upload.data, partial(_read, Original(path, upload.data), format_name))
 
 
+def check_bulk(inputs: Sequence[Input], max_texts: int) -> None:
+    """Texts can only be counted once they are parsed, and a megabyte of tiny paragraphs takes long to parse."""
+    data, most = b"\n".join(each.data for each in inputs), _MARKS_A_TEXT * max_texts
+    lines = sum(1 for line in data.splitlines() if line.strip())
+    if lines + data.count(b"<") + data.count(b'",') > most:
+        raise invalid(f"request exceeds text limit ({most:,} lines, tags and JSON values)")
+
+
 def translated_name(name: str, tag: str) -> str:
     path = Path(name)
     return f"{path.stem}.{tag}{'.po' if path.suffix.lower() == '.pot' else path.suffix}"
@@ -54,7 +74,8 @@ def _plain(name: str, text: str) -> Input:
 
 def _html(name: str, text: str) -> Input:
     original = Original(Path(name), text.encode())
-    return Input(name, original.data, partial(_read, original, "html"))
+    read = partial(_read, original, "html") if "<" in text else partial(_EscapedText, original)
+    return Input(name, original.data, read)
 
 
 def _read(original: Original, format_name: str, order: Order) -> Document:

@@ -15,7 +15,7 @@ from llama_recipes_ext.server.catalogue import Catalogue, Language, public_code
 from llama_recipes_ext.server.detection import Detector
 from llama_recipes_ext.server.downloads import Download
 from llama_recipes_ext.server.fields import Fields, is_set, required_text
-from llama_recipes_ext.server.inputs import ENDINGS, Input, file_of, texts_of, translated_name
+from llama_recipes_ext.server.inputs import ENDINGS, Input, check_bulk, file_of, texts_of, translated_name
 from llama_recipes_ext.server.work import Task, Work
 from llama_recipes_ext.translator.pipeline import written
 
@@ -75,6 +75,7 @@ class Service:
     def _translated(
         self, inputs: Sequence[Input], fields: Fields, details: bool, gone: threading.Event
     ) -> list[_Result]:
+        check_bulk(inputs, self.work.max_texts)
         word, target = required_text(fields, "source"), self._target(fields)
         guesses = [self._guess(_words_of(each, target)) if word.lower() == "auto" else None for each in inputs]
         sources = [self._guessed(guess, target) if guess else self.catalogue.source(word) for guess in guesses]

@@ -52,12 +52,15 @@ def test_a_mastodon_post_with_its_warning_poll_and_pictures(url):
         '<span class="invisible"></span></a>'
     )
     emoji = '<span translate="no">:wave:</span>'
-    post = f"<p>Hallo {mention}, lies {link} heute</p><p>Bis {emoji} bald</p>"
-    answer = mastodon(url, [post, "Essen &amp; Trinken", "1 &lt; 2 Äpfel", "42", ""], "de", "fr")
+    tags = (
+        '<p><a href="https://social.example/tags/Katze" class="mention hashtag" rel="tag">#<span>Katze</span></a></p>'
+    )
+    post = f"<p>Hallo {mention}, lies {link} heute</p><p>Bis {emoji} bald</p>{tags}"
+    answer = mastodon(url, [post, "Essen &amp; Trinken", "1 &lt; 2 Äpfel\r\n\nEine Birne", "42", ""], "de", "fr")
     assert answer["translatedText"] == [
-        f"<p>[de-fr Hallo {mention}, lies {link} heute]</p><p>[de-fr Bis {emoji} bald]</p>",
+        f"<p>[de-fr Hallo {mention}, lies {link} heute]</p><p>[de-fr Bis {emoji} bald]</p>{tags}",
         "[de-fr Essen &amp; Trinken]",
-        "[de-fr 1 &lt; 2 Äpfel]",
+        "[de-fr 1 &lt; 2 Äpfel]\r\n\n[de-fr Eine Birne]",
         "42",
         "",
     ]

@@ -104,6 +104,8 @@ def test_a_download_expires(port, monkeypatch):
         ("a.txt", "Ja\nGrüße".encode("cp1252"), "a.txt, line 2: not utf-8 text. Save it as UTF-8."),
         ("a.json", b'{\n"key": ', "a.json, line 2"),
         ("a.txt", b"Ja\n" * 41, "exceeds text limit (40 lines"),
+        ("a.md", b"a\n\n" * 4001, "exceeds text limit (4,000 lines, tags and JSON values)"),
+        ("a.html", b"<p>a" * 4001, "exceeds text limit (4,000 lines"),
         ("a.md", b"Ja\n\n" + b"b" * 2001, "a.md, line 3: a sentence exceeds text limit (2000)"),
     ],
 )
