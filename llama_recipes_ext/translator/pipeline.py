@@ -20,6 +20,7 @@ from llama_recipes_ext.languages.codes import Direction, has_letters
 from llama_recipes_ext.translator.aids import Aids
 from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.translator.enforcing import enforcing
+from llama_recipes_ext.translator.guard.faults import Fault
 from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.paragraphs import Splitter
 from llama_recipes_ext.translator.pivot import through_pivot
@@ -57,14 +58,20 @@ class Draft:
         """`decoded` answers `requests`."""
         source = self.whole.text
         translation = self._from_memory(self._remembered) if self._remembered else self._assembled(iter(decoded))
-        can_hold = self.segment and self.segment.can_hold
-        if not self._skeleton.accepts(translation.text) or (can_hold and not can_hold(translation.text)):
-            return Translation(source, "markup", untranslated=True)
-        if self.segment and not all(each.text for each in decoded):
-            return Translation(source, "empty", untranslated=True)
+        if refusal := self._refusal(translation.text, decoded):
+            return Translation(source, refusal, untranslated=True)
         missing = [term.targets[0] for term in self.aids.terms_in(source) if not term.is_used_in(translation.text)]
         fault = translation.fault if translation.fault not in ("terms", "markup") else None
         return replace(translation, fault=fault or ("terms" if missing else None), missing_terms=tuple(missing))
+
+    def _refusal(self, text: str, decoded: Sequence[Translation]) -> Fault | None:
+        if not self._skeleton.accepts(text):
+            return "markup"
+        if self.segment is None:
+            return None
+        if not all(each.text for each in decoded):
+            return "empty"
+        return "unfit" if self.segment.can_hold and not self.segment.can_hold(text) else None
 
     def _sentences(self, line: str) -> list[_Sentence]:
         language = self.whole.direction.src
