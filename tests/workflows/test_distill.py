@@ -106,11 +106,12 @@ def test_monolingual_files_a_pivot_and_the_default_student(command, server, tmp_
     assert len(student.translate(["Ja."], "de", "fr", max_new_tokens=2)) == 1
 
 
-def test_source_text_from_every_kind_of_file(tmp_path):
+def test_source_text_from_every_kind_of_file(base_model, tmp_path):
     files = {"a.de": "Eins\n", "b.fr.txt": "Un\n", "c.tsv": "en\tes\nOne\tUno\nTwo\t\n", "plain.txt": "Jeden\n"}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    sentences = SourceText(CorpusSettings(data_path=(str(tmp_path),), data_languages=("cs",))).sentences()
+    settings = CorpusSettings(data_path=(str(tmp_path),), data_languages=("cs",))
+    sentences = SourceText(settings, ModelSource.find(base_model)).sentences()
     expected = [("cs", "Jeden"), ("de", "Eins"), ("en", "One"), ("en", "Two"), ("es", "Uno"), ("fr", "Un")]
     assert sorted(sentences) == expected
 
