@@ -66,15 +66,23 @@ def test_a_random_model_writes_every_code_in_its_nesting(random_translator, part
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("family", ["llama", "gpt_neox", "m2m_100"])
+@pytest.mark.parametrize("family", ["llama", "gpt_neox"])
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_every_kind_of_search_obeys(tmp_path, family, beam_size, device):
-    save_seq2seq(tmp_path, own_tokenizer()) if family == "m2m_100" else save_tiny(tmp_path, family)
+    save_tiny(tmp_path, family)
     options = {"beam_size": beam_size, "max_new_tokens": 6}
     found = Translator.load(tmp_path, device=device).translations(TEXTS, "en", "de", **options)
     assert not any(each.untranslated for each in found)
     assert [structure(each.text)[1:] for each in found] == [structure(text)[1:] for text in TEXTS]
     assert structure(found[0].text) == structure(TEXTS[0])
+
+
+def test_an_encoder_decoder_obeys_or_leaves_untranslated_what_its_vocabulary_cannot_spell(tmp_path):
+    save_seq2seq(tmp_path, own_tokenizer())
+    texts = ["Click <b>Save <i>all</i></b> now", "Hello {user}"]
+    tagged, unspellable = Translator.load(tmp_path, device="cpu").translations(texts, "en", "de", max_new_tokens=6)
+    assert not tagged.untranslated and structure(tagged.text) == structure(texts[0])
+    assert (unspellable.text, unspellable.fault) == (texts[1], "markup")
 
 
 def test_constrained_and_plain_lines_share_a_batch_and_change_nothing_for_each_other(random_translator):

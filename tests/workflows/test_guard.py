@@ -155,7 +155,8 @@ def test_translate_passes_numbers_and_addresses_and_reports_what_fails(trained_r
     paths = {"model": trained_run, "input": tmp_path / "in", "output": tmp_path / "out"}
     xconst("translate", **paths, src="de", tgt="en", max_new_tokens=2)
     assert lines(tmp_path / "out")[:3] == source[:3]
-    assert [line.partition(", ")[2][:6] for line in capsys.readouterr().err.splitlines()] == ["line 4"]
+    *warnings, summary = capsys.readouterr().err.splitlines()
+    assert [line.partition(", ")[2][:6] for line in warnings] == ["line 4"] and " 1 flagged" in summary
     found = Translator.load(trained_run).translations(source[2:], "de", "en", max_new_tokens=2)
     assert [each.fault for each in found] == [None, "cut"]
     assert "not a fastText" in refusal(capsys, "translate", **paths, src="de", tgt="en", guard_model=tmp_path / "in")

@@ -75,7 +75,7 @@ class Work:
         for number, line in enumerate(read_lines(task.input, encoding), 1):
             if number == 1 and task.is_guessed:
                 check_is_plain(line, task.name)
-            request = Request(without_breaks(line), direction, f"{task.name}, line {number}")
+            request = Request(without_breaks(line) if line.strip() else "", direction, f"{task.name}, line {number}")
             window.append(Draft(request, self.splitter, aids))
             if len(window) == WINDOW or (task.input is None and _input_has_paused()):
                 yield window
