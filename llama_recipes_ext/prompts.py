@@ -1,5 +1,6 @@
 """Prompt templates: the paper's strategies, and users' own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from string import Formatter
 
@@ -34,6 +35,12 @@ class Template:
 def fill(prompt: str, direction: Direction, source: str) -> str:
     """One formatting pass, so braces in a sentence stay text."""
     return prompt.format(src=language_name(direction.src), tgt=language_name(direction.tgt), source=source)
+
+
+def shown(examples: Sequence[tuple[str, str]], direction: Direction) -> str:
+    """Translations for a model to go by, which stand before its prompt."""
+    src, tgt = language_name(direction.src), language_name(direction.tgt)
+    return "".join(f"{src}: {source}\n{tgt}: {target}\n" for source, target in examples)
 
 
 def training_templates(prompt_type: str) -> list[Template]:

@@ -37,10 +37,12 @@ class Term:
         return self._pattern.search(translation) is not None
 
     def put_into(self, source: str) -> str:
-        """A model tends to copy a word that is already in the target language."""
+        """A model tends to copy a word that is already in the target language. Text with an address is left."""
         written = regex.compile(rf"(?<!\w){regex.escape(self.source)}(?:e?s)?(?!\w)", regex.IGNORECASE)
         parts = list(text_and_codes(source))
-        parts[::2] = [written.sub(lambda _: self.targets[0], part) for part in parts[::2]]
+        parts[::2] = [
+            written.sub(lambda _: self.targets[0], part) if part == masked(part) else part for part in parts[::2]
+        ]
         return "".join(parts)
 
     @cached_property
@@ -95,6 +97,11 @@ class Glossary:
         return [self._key(word), *(self._key(base) for base in bases if len(base) > 2)]
 
 
+def words_in(text: str) -> list[str]:
+    """In lower case. In a script without spaces, each character is one."""
+    return [unit for unit in _UNIT.findall(text.casefold()) if unit.isalnum()]
+
+
 def _composed(term: Term) -> Term:
     source, *targets = (" ".join(unicodedata.normalize("NFC", text).split()) for text in (term.source, *term.targets))
     return Term(source, tuple(targets))
@@ -126,4 +133,4 @@ def _inflected(target: str) -> str:
     if len(word) < _SHORTEST_IN_A_COMPOUND:
         return rf"(?i:(?<!\w){regex.escape(word)}\w{{0,2}}(?!\w))"
     # German and Dutch participles start with ge-.
-    return rf"(?i:{regex.escape(word)}|(?<!\w)(?:ge)?{regex.escape(_stem(word))}{ending}(?!\w))"
+    return rf"(?i:{regex.escape(word)}|(?<!\w)(?:ge)?{regex.escape(_stem(word))}(?=\w){ending}(?!\w))"

@@ -18,7 +18,9 @@ def enforcing(answer: Answer, constrains: bool) -> Answer:
 
 def _enforced(answer: Answer, constrains: bool, requests: Sequence[Request]) -> Iterator[tuple[int, Translation]]:
     # Most text has no codes, and takes the plain search unless it comes back with one.
-    firsts = [replace(each, constrained=constrains and bool(each.terms or CODE.search(each.text))) for each in requests]
+    firsts = [
+        _constrained(each) if constrains and (each.terms or CODE.search(each.text)) else each for each in requests
+    ]
     failed: dict[int, Translation] = {}
     for index, translation in answer(firsts):
         best = _best(requests[index], _beams(translation))
@@ -26,7 +28,9 @@ def _enforced(answer: Answer, constrains: bool, requests: Sequence[Request]) -> 
             failed[index] = best
         else:
             yield index, best
-    retries = {index: _restyled(firsts[index], constrains) for index in failed}
+    retries = {
+        index: (_constrained(requests[index]), {}) if constrains else _restyled(requests[index]) for index in failed
+    }
     indices = [index for index, (again, _) in retries.items() if again != firsts[index]]
     for place, translation in answer([retries[index][0] for index in indices]) if indices else ():
         index = indices[place]
@@ -56,15 +60,24 @@ def _rank(translation: Translation) -> int:
     return _RANKS.get(translation.fault or "", 0)
 
 
-def _restyled(request: Request, constrains: bool) -> tuple[Request, dict[str, str]]:
-    """Another way to ask, since the same question would get the same answer. Also what its codes stand for."""
+def _constrained(request: Request) -> Request:
+    return replace(_with_hints(request), constrained=True)
+
+
+def _with_hints(request: Request) -> Request:
+    """A model that is not told of a term translates the word its own way, and adds the term besides."""
     text = request.text
     for term in request.terms:
         text = term.put_into(text)
-    if constrains:
-        return replace(request, text=text, constrained=True), {}
-    plain = {code: f"[X{number}X]" for number, code in enumerate(dict.fromkeys(CODE.findall(text)), 1)}
-    return replace(request, text=_exchanged(text, plain)), {shown: code for code, shown in plain.items()}
+    examples = (*request.examples, *((term.source, term.targets[0]) for term in request.terms))
+    return replace(request, text=text, examples=examples)
+
+
+def _restyled(request: Request) -> tuple[Request, dict[str, str]]:
+    """Another way to ask, since the same question would get the same answer. Also what its codes stand for."""
+    request = _with_hints(request)
+    plain = {code: f"[X{number}X]" for number, code in enumerate(dict.fromkeys(CODE.findall(request.text)), 1)}
+    return replace(request, text=_exchanged(request.text, plain)), {shown: code for code, shown in plain.items()}
 
 
 def _exchanged(text: str, codes: dict[str, str]) -> str:

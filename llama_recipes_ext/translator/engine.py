@@ -113,6 +113,10 @@ class Engine:
                 f"{request.place}: {len(source):,} tokens leave no room for a translation within the model's limit "
                 f"of {self.limit:,}. Split it into shorter lines."
             )
+        shown = self._examples(request)
+        if shown and len(shown) + budget <= room:
+            start = self.encoder.start_ids
+            prompt, room = [*start, *shown, *prompt[len(start) :]], room - len(shown)
         constraint = self._constraint(request) if request.constrained else None
         budget += constraint.start.standing.tokens_owed if constraint else 0
         budget, exact = min(budget, room), request.length is not None
@@ -123,6 +127,11 @@ class Engine:
         return Job(
             prompt, budget, exact, steering, may_be_empty=self.decoder.config.is_encoder_decoder, constraint=constraint
         )
+
+    def _examples(self, request: Request) -> list[int]:
+        if not request.examples or self.decoder.config.is_encoder_decoder:
+            return []
+        return self.encoder.sentences([prompts.shown(request.examples, request.direction)])[0]
 
     def _constraint(self, request: Request) -> Constraint:
         demands = Demands(Skeleton(request.text, request.barred), request.terms)

@@ -85,6 +85,7 @@ class Draft:
             is_only_codes = bool(self._skeleton.codes) and not has_letters(CODE.sub("", text))
             known = Translation(text) if is_only_codes else self._recalled(text)
         request = replace(self.whole, text=text, terms=self.aids.terms_in(text), barred=self._skeleton.barred)
+        request = request if known else replace(request, examples=self.aids.examples_for(text))
         return _Sentence(piece, before, request, after, known)
 
     def _recalled(self, text: str) -> Translation | None:

@@ -14,7 +14,7 @@ def through_pivot(
 ) -> list[Translation]:
     """Requests from or into the pivot go directly. With `only_if_sound`, a fault on the first leg leaves no text."""
     inward = {
-        index: replace(request, direction=Direction(request.direction.src, pivot), steered=False, terms=())
+        index: replace(request, direction=Direction(request.direction.src, pivot), steered=False, terms=(), examples=())
         for index, request in enumerate(requests)
         if pivot and pivot not in (request.direction.src, request.direction.tgt)
     }
@@ -23,6 +23,6 @@ def through_pivot(
     for index, first in halfway.items():
         text = "" if only_if_sound and first.fault else first.text
         direction = Direction(inward[index].direction.tgt, requests[index].direction.tgt)
-        onward[index] = replace(requests[index], text=text, direction=direction)
+        onward[index] = replace(requests[index], text=text, direction=direction, examples=())
     finals = translate(onward)
     return [final.with_flaws_of([halfway[index]]) if index in halfway else final for index, final in enumerate(finals)]

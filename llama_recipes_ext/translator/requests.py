@@ -28,6 +28,7 @@ class Request:
     constrained: bool = False  # the search is held to the text's codes, and to the next two
     terms: tuple[Term, ...] = ()
     barred: str = ""  # characters that would break the codes around the text
+    examples: tuple[tuple[str, str], ...] = ()  # sources and their targets, which a prompt may show first
 
     def check_size(self) -> None:
         if len(self.text) > MAX_LINE:

@@ -189,3 +189,14 @@ def test_refusals_write_nothing(command, tmp_path, capsys, name, text, changes, 
     write(tmp_path / name, text)
     assert cause in refusal(capsys, "translate", **command | {"input": name, "output": "out"} | changes)
     assert not (tmp_path / "out").exists() and (tmp_path / name).read_text() == text
+
+
+def test_only_a_close_match_is_shown_to_the_model(trained_run, tmp_path, monkeypatch):
+    memory = write(tmp_path / "old.tsv", "en\tde\nOpen the red door.\tÖffne die rote Tür.\nOpen it.\tÖffne es.\n")
+    translator, seen, jobs = Translator.load(trained_run), [], Engine.jobs
+    monkeypatch.setattr(Engine, "jobs", lambda *given: seen.extend(found := jobs(*given)) or found)
+    translator.translate(["Open the blue door.", "Open a window now."], "en", "de", memory=memory, guard=False)
+    assert translator.backend.encoder.decode([job.prompt for job in seen]) == [
+        "English: Open the red door.\nGerman: Öffne die rote Tür.\nOpen the blue door.\nGerman:",
+        "Open a window now.\nGerman:",
+    ]

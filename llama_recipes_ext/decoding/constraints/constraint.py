@@ -18,7 +18,8 @@ SPARE_CHOICES = 8  # next tokens beyond those that any search needs, since some 
 # In nats for one term. Chosen on other sentences than those that the manual reports on.
 _PRICES = (6.0, 1000.0, 0.0, 30.0, 12.0)
 _MISSING_TERM = 60.0
-_TRIES_A_BEAM = 4
+_TRIES_A_BEAM = 4  # among the likeliest of all beams
+_OWN_TRIES = 2
 
 
 class _Beam(NamedTuple):
@@ -85,11 +86,16 @@ class _Step:
             if found == size:
                 break
         for row, beam in self.beams.items():
-            for column in self._wished(row, beam):
+            for column in [*self._likeliest(row), *self._wished(row, beam)]:
                 self._judge(row, column)
         if not any(self._judged.values()):
             any(self._judge(row, column) for row, column in places)
         return list(filter(None, self._judged.values()))
+
+    def _likeliest(self, row: int) -> list[int]:
+        """A beam that has paid for a term is behind all others, and must still go on."""
+        columns = np.argsort(-self.totals[row], kind="stable")[:_OWN_TRIES].tolist()
+        return [column for column in columns if self.totals[row, column] > -np.inf]
 
     def _wished(self, row: int, beam: _Beam) -> Iterator[int]:
         """For each wish, the token that makes a likely and a long start on it."""
