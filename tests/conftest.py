@@ -3,6 +3,9 @@ import os
 import shutil
 from pathlib import Path
 
+# Results are compared with float32 references, so torch is told of no bfloat16 instructions, before it starts.
+os.environ["ATEN_CPU_CAPABILITY"] = "avx2"
+
 import pytest
 import torch
 from hypothesis import settings

@@ -21,7 +21,7 @@ _WHEREABOUTS = ("base_model_name_or_path", "revision", "_name_or_path", "transfo
 
 def weights_digest(source: "ModelSource") -> str:
     """Of a model's or an adapter's own weights and configuration. A hub model's weights are downloaded."""
-    paths = _weight_files(source)
+    paths = weight_files(source)
     stated = list(map(hub.stated_digest, paths)) if source.revision else []
     digests = stated if stated and all(stated) else file_digests(paths)
     with stored_json(source.config_file, "Copy it again.") as config:
@@ -35,7 +35,7 @@ def has_weights(source: "ModelSource", recorded: str | None) -> bool:
         return True
     if recorded.startswith(_PREFIX):
         return recorded == weights_digest(source)
-    return recorded == sample_of(_weight_files(source) if source.revision else runs.model_files(source.folder))
+    return recorded == sample_of(weight_files(source) if source.revision else runs.model_files(source.folder))
 
 
 def fingerprint(source: "ModelSource") -> str:
@@ -49,10 +49,11 @@ def fingerprint(source: "ModelSource") -> str:
     return files.digest([own, source.base and fingerprint(source.base)])
 
 
-def _weight_files(source: "ModelSource") -> list[Path]:
+def weight_files(source: "ModelSource") -> list[Path]:
+    """A hub model's are downloaded."""
     for pattern in _ADAPTER_WEIGHTS if source.base else _WEIGHTS:
         if source.revision:
-            hub.snapshot(source.name, [pattern], silent=False)
+            hub.snapshot(source.name, [pattern], silent=any(source.folder.glob(pattern)))
         if paths := sorted(source.folder.glob(pattern)):
             return paths
     return []

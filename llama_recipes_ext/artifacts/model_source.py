@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
@@ -19,7 +20,14 @@ from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.languages.codes import Direction, parse_regional
 from llama_recipes_ext.languages.regions import languages_of, nearest_aloud
 
-_SMALL_FILES = ("config.json", runs.ADAPTER_CONFIG, "tokenizer_config.json", *runs.COMPANIONS)
+_SMALL_FILES = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors.index.json",
+    runs.ADAPTER_CONFIG,
+    "tokenizer_config.json",
+    *runs.COMPANIONS,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class ModelSource:
     revision: str | None = None  # a hub model's commit
     borrowed_tokenizer: str | None = None
     borrowed_folder: Path | None = None  # where the guard's files are
+    takes_adapters: bool = False  # after it is loaded, so it must be a transformers model
 
     @classmethod
     def of(cls, settings: SystemSettings) -> "ModelSource":
@@ -111,8 +120,9 @@ class ModelSource:
 
     def without_adapter(self) -> "ModelSource":
         if not self.base:
-            return self
-        return replace(self.base, run=self.run, borrowed_tokenizer=self.tokenizer, borrowed_folder=self.folder)
+            return replace(self, takes_adapters=True)
+        borrowed: dict[str, Any] = {"borrowed_tokenizer": self.tokenizer, "borrowed_folder": self.folder}
+        return replace(self.base, run=self.run, takes_adapters=True, **borrowed)
 
 
 def local_files(folder: Path) -> set[Path]:

@@ -12,10 +12,10 @@ from llama_recipes_ext.decoding.cached_model import CachedModel
 from llama_recipes_ext.decoding.cached_seq2seq import CachedSeq2Seq
 from llama_recipes_ext.decoding.search import beam_search
 from llama_recipes_ext.decoding.searched_model import SearchedModel
-from llama_recipes_ext.decoding.with_generate import generate_search
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import attention
 from llama_recipes_ext.modeling.devices.hardware import GIB, free_memory
+from llama_recipes_ext.modeling.lean.model import LeanModel
 
 logger = logging.getLogger(__name__)
 MOST_BEAMS = {"cpu": 160, "cuda": 2048}  # larger batches are no faster
@@ -78,6 +78,8 @@ class Decoder:
         self, jobs: list[Job], beam_size: int, batch_size: int, more: Callable[[], Sequence[Job]]
     ) -> Iterator[tuple[int, Hypothesis]]:
         if self._kind is None:
+            from llama_recipes_ext.decoding.with_generate import generate_search
+
             return generate_search(self.model, jobs, beam_size, self.end_tokens, batch_size)
         self.cached = self.cached or self._kind(self.model, self.dtype, self.memory, self.graphs)
         self.cached.start(beam_size, self.end_tokens, batch_size)
@@ -88,11 +90,12 @@ def _prepared(model: Any, triton: bool) -> Callable[[Any, torch.dtype, int, bool
     """Gives the model the layers that it will decode with, and returns the kind of cache that goes with them."""
     if model.config.is_encoder_decoder:
         return CachedSeq2Seq
-    attention.use_planned_attention(model)
+    if not isinstance(model, LeanModel):
+        attention.use_planned_attention(model)
     if not triton:
         return CachedModel
     from llama_recipes_ext.decoding.paged.model import PagedModel
-    from llama_recipes_ext.modeling.fused.layer import fuse_layers
+    from llama_recipes_ext.modeling.fused.on_gpu import fuse_layers
 
     fuse_layers(model)
     return PagedModel

@@ -4,11 +4,12 @@ import codecs
 import gzip
 import io
 import lzma
+import select
 import shlex
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +18,7 @@ from llama_recipes_ext.errors import XConstError
 
 MAX_LINE = 100_000  # characters in a line, a cell or a segment
 MAX_NESTING = 64  # levels of JSON or XML
+OnPause = Callable[[], None] | None  # called before standard input is waited for
 _START = 1 << 16  # bytes
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 
@@ -52,10 +54,10 @@ def encoding_of(source: Path | None, flag: str) -> tuple[str, bool]:
 
 
 @contextmanager
-def open_text(source: Path | None, flag: str) -> Iterator[io.TextIOWrapper]:
+def open_text(source: Path | None, flag: str, on_pause: OnPause = None) -> Iterator[io.TextIOWrapper]:
     """A file, or standard input for None, in which only a line feed ends a line. `flag` is --encoding."""
     encoding, is_named = encoding_of(source, flag)
-    with open_bytes(source) if source else _standard_input() as stream:
+    with open_bytes(source) if source else nullcontext(_standard_input(on_pause)) as stream:
         start = stream.peek(_START) if hasattr(stream, "peek") else b""
         try:
             text = io.TextIOWrapper(stream, encoding, newline=None if _ends_lines_with_returns(start) else "\n")
@@ -88,10 +90,12 @@ def _would_be_garbled(start: bytes, encoding: str) -> bool:
         return False
 
 
-def read_lines(source: Path | None, encoding: str = "utf-8-sig", limit: int = MAX_LINE) -> Iterator[str]:
+def read_lines(
+    source: Path | None, encoding: str = "utf-8-sig", limit: int = MAX_LINE, on_pause: OnPause = None
+) -> Iterator[str]:
     """Stream the lines without their ends. Blank lines are kept, and U+2028 or U+0085 is an ordinary character."""
     name, number = source or "standard input", 0
-    with open_text(source, encoding) as text:
+    with open_text(source, encoding, on_pause) as text:
         try:
             for number, ended in enumerate(iter(partial(text.readline, limit + 2), ""), 1):
                 line = ended.rstrip("\r\n")
@@ -119,6 +123,27 @@ def wrong_encoding(source: Path | None, flag: str, line: int | None = None) -> X
     )
 
 
-@contextmanager
-def _standard_input() -> Iterator[IO[bytes]]:
-    yield sys.stdin.buffer
+def _standard_input(on_pause: OnPause) -> IO[bytes]:
+    return io.BufferedReader(_WatchedInput(on_pause), _START) if on_pause else sys.stdin.buffer
+
+
+class _WatchedInput(io.RawIOBase):
+    """It is asked for bytes only when every whole line above it has been taken."""
+
+    def __init__(self, on_pause: Callable[[], None]) -> None:
+        self._on_pause = on_pause
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if _input_has_paused():
+            self._on_pause()
+        return int(sys.stdin.buffer.readinto1(buffer))  # type: ignore[attr-defined]
+
+
+def _input_has_paused() -> bool:
+    try:
+        return not select.select([sys.stdin], [], [], 0.05)[0]
+    except (OSError, ValueError):  # not a stream that can be polled
+        return False

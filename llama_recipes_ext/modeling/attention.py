@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
 
 NAME = "xconst"
 FAST_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
@@ -49,6 +48,8 @@ def cache_shape(config: Any) -> tuple[int, int, int]:
 
 
 def use_planned_attention(model: Any) -> None:
+    from transformers import AttentionInterface
+
     AttentionInterface.register(NAME, _planned_attention)
     model.get_decoder().set_attn_implementation(NAME)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from llama_recipes_ext.modeling.kernels import linear
+from llama_recipes_ext.modeling.products import Product
 
 _LOGITS_AT_ONCE = {"cpu": 2**23, "cuda": 2**26}
 
@@ -15,15 +16,18 @@ _LOGITS_AT_ONCE = {"cpu": 2**23, "cuda": 2**26}
 class Head:
     weight: Tensor  # [vocabulary, hidden]
     softcap: float | None
+    product: Product | None = None  # which then holds the real weight
 
     @classmethod
     def of(cls, model: Any, dtype: torch.dtype) -> "Head":
         weight = model.lm_head.weight
+        product = model.lm_head if isinstance(model.lm_head, Product) else None
         softcap = getattr(model.config, "final_logit_softcapping", None)
-        return cls(weight if weight.dtype == dtype else weight.to(dtype), softcap)
+        return cls(weight if weight.dtype == dtype else weight.to(dtype), softcap, product)
 
     def logits(self, hidden: Tensor) -> Tensor:
-        logits = linear(hidden.to(self.weight.dtype), self.weight).float()
+        hidden = hidden.to(self.weight.dtype)
+        logits = (self.product(hidden) if self.product else linear(hidden, self.weight)).float()
         return logits.div_(self.softcap).tanh_().mul_(self.softcap) if self.softcap else logits
 
 

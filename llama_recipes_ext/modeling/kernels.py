@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from llama_recipes_ext.modeling.devices.hardware import keep_freed_memory
-from llama_recipes_ext.modeling.torch_internals import onednn_linear, onednn_packed
+from llama_recipes_ext.modeling.torch_internals import cpu_has_bfloat16, onednn_linear, onednn_packed
 
 _PLAIN_NORMS = ("LlamaRMSNorm", "MistralRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
 
@@ -28,9 +28,14 @@ def prepack_weights(model: nn.Module) -> None:
     """Store weights in oneDNN's own layout, which doubles the speed of small batches. For inference only."""
     for module in model.modules():
         if type(module) is nn.Linear and _suits_onednn(module.weight):
-            packed = onednn_packed(module.weight.detach(), rows=64)
+            packed = packed_if_possible(module.weight.detach())
             del module.weight
             module.weight = packed  # type: ignore[assignment]
+
+
+def packed_if_possible(weight: Tensor) -> Tensor:
+    """For `linear` alone."""
+    return onednn_packed(weight, rows=64) if _suits_onednn(weight) else weight
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -38,7 +43,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
     PyTorch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it.
     """
-    if _suits_onednn(x) and weight.dtype == x.dtype:
+    if weight.is_mkldnn or (x.dtype == weight.dtype == torch.float32 and _suits_onednn(x)):
         return onednn_linear(x, weight, bias)
     return functional.linear(x, weight, bias)
 
@@ -54,7 +59,9 @@ def _has_onednn() -> bool:
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    if not x.is_cpu or x.dtype != torch.float32 or torch.compiler.is_compiling():
+    if not x.is_cpu or torch.compiler.is_compiling():
+        return False
+    if x.dtype != torch.float32 and not (x.dtype == torch.bfloat16 and cpu_has_bfloat16()):
         return False
     return _has_onednn() and not torch.is_autocast_enabled("cpu")
 
@@ -62,7 +69,7 @@ def _suits_onednn(x: Tensor) -> bool:
 def _linear_forward(module: nn.Linear, x: Tensor) -> Tensor:
     if not torch.is_grad_enabled():
         return linear(x, module.weight, module.bias)
-    if _suits_onednn(x):
+    if x.dtype == torch.float32 and _suits_onednn(x):
         return _Linear.apply(x, module.weight, module.bias)
     return functional.linear(x, module.weight, module.bias)
 

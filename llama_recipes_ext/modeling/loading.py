@@ -21,6 +21,7 @@ from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.config.training import QuantizationSettings
 from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path
+from llama_recipes_ext.modeling.limits import context_limit, end_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -130,16 +131,6 @@ def decoder_layers(model: Any) -> list[torch.nn.Module]:
     """The model's repeated blocks. An encoder-decoder's encoder comes first."""
     encoder = _layers(model.get_encoder()) if model.config.is_encoder_decoder else []
     return encoder + _layers(model.get_decoder())
-
-
-def end_tokens(model: Any, tokenizer_end: int) -> list[int]:
-    """The tokenizer's end token, which training teaches, and any others that the model stops at."""
-    own = model.generation_config.eos_token_id
-    return list(dict.fromkeys([tokenizer_end, *([] if own is None else [own] if isinstance(own, int) else own)]))
-
-
-def context_limit(config: Any) -> int | None:
-    return getattr(config.get_text_config(), "max_position_embeddings", None)
 
 
 def _layers(stack: torch.nn.Module) -> list[torch.nn.Module]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def cpu_has_bfloat16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported()
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
 
 
 def onednn_packed(weight: Tensor, rows: int) -> Tensor:
@@ -17,7 +17,17 @@ def onednn_packed(weight: Tensor, rows: int) -> Tensor:
 
 
 def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+def onednn_packed_int8(weight: Tensor) -> Tensor:
+    return torch.ops.onednn.qlinear_prepack(weight, [64, weight.shape[1]])
+
+
+def onednn_linear_int8(x: Tensor, weight: Tensor, scales: Tensor, zeros: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x` holds unsigned bytes, of which 128 stands for zero."""
+    product = torch.ops.onednn.qlinear_pointwise.default
+    return product(x, 1.0, 128, weight, scales, zeros, None, 1.0, 0, dtype, "none", [], "")
 
 
 def fp8_product(x: Tensor, x_scale: Tensor, weight: Tensor, weight_scale: Tensor, fast: bool) -> Tensor:

@@ -10,7 +10,6 @@ import torch
 from llama_recipes_ext import prompts
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.model_source import ModelSource
-from llama_recipes_ext.config.training import QuantizationSettings
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
 from llama_recipes_ext.data.reading.corpus import one_line
 from llama_recipes_ext.data.tokens.encoders import TextEncoder, text_encoder
@@ -22,10 +21,11 @@ from llama_recipes_ext.decoding.steering import Pull, Steering, free_repeats
 from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import language_script, without_region
-from llama_recipes_ext.modeling import kernels, loading
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.devices.triton_support import has_triton
+from llama_recipes_ext.modeling.limits import context_limit, end_tokens
 from llama_recipes_ext.translator.guard.token_counts import TokenCounts
+from llama_recipes_ext.translator.opening import open_model
 from llama_recipes_ext.translator.requests import More, Request, TooLong, Translation, as_line
 
 
@@ -47,17 +47,15 @@ class Engine:
         self.decoder, self.encoder, self.prompt_type = decoder, encoder, prompt_type
         self._pulls = _pulls(TokenCounts.read(counts)) if counts else {}
         self._end_tokens = frozenset(decoder.end_tokens)
-        self.limit = loading.context_limit(decoder.config) or 2**15
+        self.limit = context_limit(decoder.config) or 2**15
 
     @classmethod
     def load(cls, source: ModelSource, settings: LoadSettings, device_name: str | None) -> "Engine":
         device = hardware.pick_device(device_name)
         if device.type == "cuda":
             torch.cuda.set_device(device)  # or every worker would also open a context on the first GPU
-        config = loading.load_config(source.weights, settings.trust_remote_code)
-        dtype = hardware.pick_dtype(device, settings.dtype, hardware.suits_float16(config))
-        encoder = text_encoder(loading.load_tokenizer(source.tokenizer, settings.trust_remote_code), config)
-        model = _inference_model(source, settings, dtype, device)
+        model, tokenizer, dtype = open_model(source, settings, device)
+        encoder = text_encoder(tokenizer, model.config)
         graphs = device.type == "cuda" and not settings.quantization
         decoder = Decoder(model, stop_tokens(model, encoder), dtype, cache_memory(device), graphs, has_triton(device))
         return cls(decoder, encoder, source.prompt_type, source.guard_file(runs.GUARD_TOKENS))
@@ -140,24 +138,10 @@ class Engine:
 
 def stop_tokens(model: Any, encoder: TextEncoder) -> list[int]:
     """A model that was never tuned to stop ends its translation with a line break, and then writes on."""
-    ends = dict.fromkeys([*loading.end_tokens(model, encoder.end_id), *encoder.line_breaks])
+    ends = dict.fromkeys([*end_tokens(model, encoder.end_id), *encoder.line_breaks])
     return [token for token in ends if token < model.config.get_text_config().vocab_size]
 
 
 def _pulls(counts: TokenCounts) -> dict[str, Pull]:
     frequencies = counts.frequencies()
     return {language: Pull(frequencies, column) for column, language in enumerate(counts.languages)}
-
-
-def _inference_model(source: ModelSource, settings: LoadSettings, dtype: torch.dtype, device: torch.device) -> Any:
-    quantization = loading.quantization_config(settings.quantization, dtype, QuantizationSettings())
-    model = loading.load_model(source.weights, dtype, device, settings.trust_remote_code, quantization)
-    if source.base:
-        adapted = loading.with_adapter(model, source.name)
-        # Merging into quantised weights would round the update away.
-        model = adapted.get_base_model() if quantization else adapted.merge_and_unload()
-    model.eval().requires_grad_(False)
-    kernels.use_fast_kernels(model, device)
-    if not quantization:
-        kernels.prepack_weights(model)
-    return model

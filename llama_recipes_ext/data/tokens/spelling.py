@@ -10,9 +10,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 class Spelling:
     def __init__(self, pieces: Mapping[int, str], is_byte_level: bool) -> None:
         """`pieces` is the vocabulary without its control tokens, which spell nothing."""
-        from transformers.convert_slow_tokenizer import bytes_to_unicode
-
-        table = {char: bytes([byte]) for byte, char in bytes_to_unicode().items()} if is_byte_level else None
+        table = _byte_table() if is_byte_level else None
         self._bytes = {token: _spelled(piece, table) for token, piece in pieces.items()}
         # Where a letter has its own token and a byte token, a model has learnt only the first.
         by_preference = sorted(pieces, key=lambda token: not _BYTE_TOKEN.fullmatch(pieces[token]))
@@ -31,6 +29,13 @@ class Spelling:
     def _parts_of(self, text: bytes) -> frozenset[int]:
         """The tokens that lie within `text`."""
         return frozenset(token for start in range(len(text)) for token in self._starts_of(text[start:]))
+
+
+def _byte_table() -> dict[str, bytes]:
+    """A byte-level vocabulary writes a visible byte as its Latin-1 character, and numbers the others from 256."""
+    visible = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
+    others = [byte for byte in range(256) if byte not in visible]
+    return {chr(code): bytes([byte]) for code, byte in [*zip(visible, visible, strict=True), *enumerate(others, 256)]}
 
 
 def _spelled(piece: str, byte_table: Mapping[str, bytes] | None) -> bytes:

@@ -48,13 +48,13 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def pick_dtype(device: torch.device, named: str | None = None, may_use_float16: bool = False) -> torch.dtype:
-    """By default bfloat16 on a GPU. One that lacks it, such as a T4, has tensor cores only for float16."""
+    """By default bfloat16 where the hardware has it. A GPU without it, such as a T4, is fast only in float16."""
     is_gpu = device.type == "cuda"
     if named == "bfloat16" and is_gpu and not has_bfloat16(device):
         raise XConstError(f"{torch.cuda.get_device_name(device)} has no bfloat16; leave the precision at its default.")
     if named:
         return getattr(torch, named)
-    if is_gpu and has_bfloat16(device):
+    if has_bfloat16(device):
         return torch.bfloat16
     has_float16 = is_gpu and torch.cuda.get_device_capability(device)[0] >= 7
     return torch.float16 if has_float16 and may_use_float16 else torch.float32

@@ -7,11 +7,12 @@ from torch import Tensor
 _BLOCK = 1024
 
 
-def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> None:
-    """The rotary embedding, in place. `x` is [tokens, heads, width], and the others [tokens, width]."""
+def rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """The rotary embedding, in place. `x` is [tokens, heads, width], and the others [..., width] a token."""
     tokens, heads, width = x.shape
     grid = (tokens, triton.cdiv(heads * width // 2, _BLOCK))
     _rotate[grid](x, cos, sin, x.stride(0), HEADS=heads, HALF=width // 2, BLOCK=_BLOCK)
+    return x
 
 
 def gated(both: Tensor) -> Tensor:

@@ -25,15 +25,23 @@ def abilities(source: ModelSource) -> Abilities | None:
 
 
 def load(source: ModelSource, settings: LoadSettings, device_name: str | None) -> Backend:
-    return RoutedBackend(source, lambda member: load_backend(member, settings, device_name))
+    is_own_int8 = settings.quantization == "8bit" and _is_cpu(device_name)
+    return RoutedBackend(source, lambda member: load_backend(member, settings, device_name), merges=is_own_int8)
+
+
+def _is_cpu(device_name: str | None) -> bool:
+    from llama_recipes_ext.modeling.devices.hardware import pick_device
+
+    return pick_device(device_name).type == "cpu"
 
 
 class RoutedBackend:
-    def __init__(self, source: ModelSource, load: Load) -> None:
+    def __init__(self, source: ModelSource, load: Load, merges: bool = False) -> None:
+        """With `merges`, each adapter gets a model of its own, as it must in our 8 bits."""
         assert source.general is not None
         self.members = {GENERAL: source.general, **source.specialists}
         on_one_base = len({member.weights for member in self.members.values()}) == 1 and source.specialists
-        self._select = (_switching_adapters if on_one_base else _whole_models)(self.members, load)
+        self._select = (_switching_adapters if on_one_base and not merges else _whole_models)(self.members, load)
         self._route = GENERAL
         self._general = self._current = self._select(GENERAL)
 

@@ -16,6 +16,7 @@ from llama_recipes_ext.modeling import fp8, loading
 from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.devices.hardware import GIB
+from llama_recipes_ext.modeling.limits import context_limit
 from llama_recipes_ext.training import memory
 from llama_recipes_ext.training.distributed.ranks import Ranks
 from llama_recipes_ext.training.scratch import scratch_config
@@ -141,7 +142,7 @@ def _check_kind(settings: FinetuneSettings, config: Any) -> None:
 
 
 def _check_against_model(settings: FinetuneSettings, empty_model: Any) -> None:
-    if settings.context_length > (limit := loading.context_limit(empty_model.config) or settings.context_length):
+    if settings.context_length > (limit := context_limit(empty_model.config) or settings.context_length):
         raise XConstError(f"{settings.model_name} has only {limit} positions. Give --context_length {limit}.")
     layers = loading.decoder_layers(empty_model)
     if settings.freeze_layers and settings.num_freeze_layers >= len(layers):

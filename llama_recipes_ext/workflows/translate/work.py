@@ -1,7 +1,5 @@
 """Taking documents and streams of lines through the pipeline, a window at a time."""
 
-import select
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -55,10 +53,25 @@ class Work:
                 output.write(written(document, list(islice(translations, len(document.segments)))))
 
     def translate_lines(self, task: Task, encoding: str) -> None:
+        def flush() -> None:
+            output.write("".join(f"{each.text}\n" for each in self._translated(window)).encode())
+            output.flush()
+            window.clear()
+
+        direction, aids = self.targets[task.tgt]
+        window: list[Draft] = []
         with open_output(task.output) as output:
-            for window in self._windows(task, encoding):
-                output.write("".join(f"{each.text}\n" for each in self._translated(window)).encode())
-                output.flush()
+            # A person or a program that waits for each answer must get it.
+            for number, line in enumerate(read_lines(task.input, encoding, on_pause=flush), 1):
+                if number == 1 and task.is_guessed:
+                    check_is_plain(line, task.name)
+                request = Request(
+                    without_breaks(line) if line.strip() else "", direction, f"{task.name}, line {number}"
+                )
+                window.append(Draft(request, self.splitter, aids))
+                if len(window) == WINDOW:
+                    flush()
+            flush()
 
     def _drafts(self, task: Task, document: Document) -> Iterator[Draft]:
         direction, aids = self.targets[task.tgt]
@@ -68,24 +81,3 @@ class Work:
         translations = translate_drafts(self.answer, drafts, self.pivot)
         self.report.add([draft.whole for draft in drafts], translations)
         return translations
-
-    def _windows(self, task: Task, encoding: str) -> Iterator[list[Draft]]:
-        direction, aids = self.targets[task.tgt]
-        window = []
-        for number, line in enumerate(read_lines(task.input, encoding), 1):
-            if number == 1 and task.is_guessed:
-                check_is_plain(line, task.name)
-            request = Request(without_breaks(line) if line.strip() else "", direction, f"{task.name}, line {number}")
-            window.append(Draft(request, self.splitter, aids))
-            if len(window) == WINDOW or (task.input is None and _input_has_paused()):
-                yield window
-                window = []
-        yield window
-
-
-def _input_has_paused() -> bool:
-    """A person or a program that waits for each answer must get it."""
-    try:
-        return not select.select([sys.stdin], [], [], 0.05)[0]
-    except (OSError, ValueError):  # not a stream that can be polled
-        return False

@@ -1,0 +1,50 @@
+"""Opening a model and its tokenizer without transformers, whose import takes longer than a sentence's translation."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from tokenizers import Tokenizer
+
+from llama_recipes_ext.artifacts.model_identity import weight_files
+from llama_recipes_ext.artifacts.model_source import ModelSource
+from llama_recipes_ext.modeling.lean.config import LeanConfig
+from llama_recipes_ext.modeling.lean.model import LeanModel, ProductKind
+from llama_recipes_ext.modeling.lean.weights import Unusual, Weights
+
+# transformers and peft then either load the model or say what is wrong with it.
+_NOT_OURS = (Unusual, OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError)
+
+
+def lean_model(source: ModelSource, dtype: torch.dtype, kind: ProductKind) -> LeanModel | None:
+    whole = source.base or source
+    try:
+        config = LeanConfig.read(whole.folder)
+        if config is None or not (weight_files(whole) and (whole is source or weight_files(source))):
+            return None
+        return LeanModel(config, Weights(whole.folder, source.folder if source.base else None), dtype, kind)
+    except _NOT_OURS:
+        return None
+
+
+class SavedTokenizer:
+    """One that a run has saved, and so needs none of the repairs that transformers makes on loading."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name_or_path, self.backend_tokenizer = str(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
+        stated = json.loads((folder / "tokenizer_config.json").read_bytes())
+        named = (stated.get(f"{role}_token") for role in ("bos", "eos", "unk"))
+        ids = [None if token is None else self.backend_tokenizer.token_to_id(token) for token in named]
+        self.bos_token_id, self.eos_token_id, self.unk_token_id = ids
+
+    @classmethod
+    def of(cls, source: ModelSource) -> "SavedTokenizer | None":
+        try:
+            return cls(source.folder) if source.run and source.tokenizer == source.name else None
+        except Exception:  # the tokenizers library raises nothing more exact
+            return None
+
+    def __call__(self, text: str) -> dict[str, Any]:
+        return {"input_ids": self.backend_tokenizer.encode(text).ids}

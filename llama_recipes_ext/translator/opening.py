@@ -1,0 +1,62 @@
+"""From a model's files to a model that decodes, in the quickest form that they and the device allow."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from llama_recipes_ext.artifacts.model_source import ModelSource
+from llama_recipes_ext.config.training import QuantizationSettings
+from llama_recipes_ext.config.translation import LoadSettings
+from llama_recipes_ext.modeling import kernels
+from llama_recipes_ext.modeling.devices import hardware
+from llama_recipes_ext.modeling.lean.opening import SavedTokenizer, lean_model
+from llama_recipes_ext.modeling.products import FloatProduct, Int8Product, quantize_linears
+
+
+class Opened(NamedTuple):
+    model: Any
+    tokenizer: Any
+    dtype: torch.dtype
+
+
+def open_model(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
+    may_be_lean = device.type == "cpu" and settings.quantization != "4bit" and not source.takes_adapters
+    dtype = hardware.pick_dtype(device, settings.dtype)
+    model = lean_model(source, dtype, Int8Product if settings.quantization else FloatProduct) if may_be_lean else None
+    if model is None:
+        return _through_transformers(source, settings, device)
+    hardware.keep_freed_memory()
+    return Opened(model, SavedTokenizer.of(source) or _tokenizer(source, settings), dtype)
+
+
+def _through_transformers(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
+    from llama_recipes_ext.modeling import loading
+
+    config = loading.load_config(source.weights, settings.trust_remote_code)
+    dtype = hardware.pick_dtype(device, settings.dtype, hardware.suits_float16(config))
+    tokenizer = _tokenizer(source, settings)
+    own_int8 = device.type == "cpu" and settings.quantization == "8bit"
+    quantization = loading.quantization_config(
+        None if own_int8 else settings.quantization, dtype, QuantizationSettings()
+    )
+    stored = torch.bfloat16 if own_int8 else dtype
+    model = loading.load_model(source.weights, stored, device, settings.trust_remote_code, quantization)
+    if source.base:
+        adapted = loading.with_adapter(model, source.name)
+        # Merging into quantised weights would round the update away.
+        model = adapted.get_base_model() if quantization else adapted.merge_and_unload()
+    model.eval().requires_grad_(False)
+    if own_int8:
+        quantize_linears(model, dtype)
+        for weight in model.parameters():
+            weight.data = weight.data.to(dtype)
+    kernels.use_fast_kernels(model, device)
+    if not quantization:
+        kernels.prepack_weights(model)
+    return Opened(model, tokenizer, dtype)
+
+
+def _tokenizer(source: ModelSource, settings: LoadSettings) -> Any:
+    from llama_recipes_ext.modeling import loading
+
+    return loading.load_tokenizer(source.tokenizer, settings.trust_remote_code)
