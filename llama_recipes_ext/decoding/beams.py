@@ -75,8 +75,8 @@ class Beams:
         new["job"] = numbers
         new["budget"] = [job.budget for job in jobs]
         new["least"] = [job.least for job in jobs]
-        # A constraint fills the lower ranks with poor tries, which any beam that rambles on would beat.
-        new["rival"] = [0 if job.constraint else -1 for job in jobs]
+        # Terms fill the lower ranks with poor tries, which any beam that rambles on would beat.
+        new["rival"] = [0 if job.constraint and job.constraint.demands.terms else -1 for job in jobs]
         new["scores"][:, 1:] = _NEVER  # all beams start alike, so only one may count
         new["finished_scores"] = _NEVER
         self.rows = np.concatenate([self.rows, new])

@@ -139,7 +139,7 @@ class _WatchedInput(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if _input_has_paused():
             self._on_pause()
-        return int(sys.stdin.buffer.readinto1(buffer))  # type: ignore[attr-defined]
+        return int(sys.stdin.buffer.readinto1(buffer))  # type: ignore[union-attr]
 
 
 def _input_has_paused() -> bool:

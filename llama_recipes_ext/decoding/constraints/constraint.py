@@ -15,8 +15,9 @@ from llama_recipes_ext.decoding.constraints.demands import Demands, Standing
 from llama_recipes_ext.decoding.steering import Array
 
 SPARE_CHOICES = 8  # next tokens beyond those that any search needs, since some are ruled out
-# In nats for one term. Chosen on other sentences than those that the manual reports on.
-_PRICES = (6.0, 1000.0, 0.0, 30.0, 12.0)
+# In nats for one term. A term must be tried however unlikely it is, while a code can still be placed at the end.
+_PRICES_WITH_TERMS = (6.0, 1000.0, 0.0, 30.0, 12.0)
+_PRICES_OF_CODES = (6.0, 0.0, 0.0, 12.0, 0.0)
 _MISSING_TERM = 60.0
 _TRIES_A_BEAM = 4  # among the likeliest of all beams
 _OWN_TRIES = 2
@@ -52,7 +53,7 @@ class Constraint:
         known = self._beams if history.shape[1] else {(): self.start}
         beams = {keys.index(key): beam for key, beam in known.items() if key in keys}
         step = _Step(self, beams, log_probs, tokens, tokens_left)
-        chosen = list(_chosen(step.choices(), len(keys)))
+        chosen = list(_chosen(step.choices(), len(keys), _PRICES_WITH_TERMS if self.demands.terms else _PRICES_OF_CODES))
         self._beams = {
             (*keys[each.place[0]], int(tokens[each.place])): each.successor for each in chosen if each.successor
         }
@@ -141,7 +142,7 @@ class _Step:
         return _Choice(place, successor.score, successor, standing.debt)
 
 
-def _chosen(choices: list[_Choice], size: int) -> Iterator[_Choice]:
-    for price in islice(cycle(_PRICES), min(size, len(choices))):
+def _chosen(choices: list[_Choice], size: int, prices: tuple[float, ...]) -> Iterator[_Choice]:
+    for price in islice(cycle(prices), min(size, len(choices))):
         worths = [choice.score - price * choice.debt for choice in choices]
         yield choices.pop(worths.index(max(worths)))
