@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -10,12 +11,14 @@ import torch
 from llama_recipes_ext.decoding.beams import Hypothesis, Job
 from llama_recipes_ext.decoding.cached_model import CachedModel
 from llama_recipes_ext.decoding.cached_seq2seq import CachedSeq2Seq
+from llama_recipes_ext.decoding.paged.model import PagedModel
 from llama_recipes_ext.decoding.search import beam_search
 from llama_recipes_ext.decoding.searched_model import SearchedModel
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import attention
 from llama_recipes_ext.modeling.devices.hardware import GIB, free_memory
 from llama_recipes_ext.modeling.lean.model import LeanModel
+from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
 
 logger = logging.getLogger(__name__)
 MOST_BEAMS = {"cpu": 160, "cuda": 2048}  # larger batches are no faster
@@ -90,11 +93,11 @@ def _prepared(model: Any, triton: bool) -> Callable[[Any, torch.dtype, int, bool
     """Gives the model the layers that it will decode with, and returns the kind of cache that goes with them."""
     if model.config.is_encoder_decoder:
         return CachedSeq2Seq
-    if not isinstance(model, LeanModel):
-        attention.use_planned_attention(model)
+    if isinstance(model, LeanModel):
+        return CachedModel if model.steps is FLOAT_STEPS else partial(PagedModel, kernels="cpu_kernel")
+    attention.use_planned_attention(model)
     if not triton:
         return CachedModel
-    from llama_recipes_ext.decoding.paged.model import PagedModel
     from llama_recipes_ext.modeling.fused.on_gpu import fuse_layers
 
     fuse_layers(model)

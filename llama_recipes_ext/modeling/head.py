@@ -26,8 +26,7 @@ class Head:
         return cls(weight if weight.dtype == dtype else weight.to(dtype), softcap, product)
 
     def logits(self, hidden: Tensor) -> Tensor:
-        hidden = hidden.to(self.weight.dtype)
-        logits = (self.product(hidden) if self.product else linear(hidden, self.weight)).float()
+        logits = (self.product(hidden) if self.product else linear(hidden.to(self.weight.dtype), self.weight)).float()
         return logits.div_(self.softcap).tanh_().mul_(self.softcap) if self.softcap else logits
 
 

@@ -24,10 +24,10 @@ def onednn_packed_int8(weight: Tensor) -> Tensor:
     return torch.ops.onednn.qlinear_prepack(weight, [64, weight.shape[1]])
 
 
-def onednn_linear_int8(x: Tensor, weight: Tensor, scales: Tensor, zeros: Tensor, dtype: torch.dtype) -> Tensor:
+def onednn_linear_int8(x: Tensor, weight: Tensor, scales: Tensor, zeros: Tensor) -> Tensor:
     """`x` holds unsigned bytes, of which 128 stands for zero."""
     product = torch.ops.onednn.qlinear_pointwise.default
-    return product(x, 1.0, 128, weight, scales, zeros, None, 1.0, 0, dtype, "none", [], "")
+    return product(x, 1.0, 128, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
 
 
 def fp8_product(x: Tensor, x_scale: Tensor, weight: Tensor, weight_scale: Tensor, fast: bool) -> Tensor:

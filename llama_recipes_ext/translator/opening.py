@@ -7,10 +7,11 @@ import torch
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.training import QuantizationSettings
 from llama_recipes_ext.config.translation import LoadSettings
+from llama_recipes_ext.errors import require
 from llama_recipes_ext.modeling import kernels
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.lean.opening import SavedTokenizer, lean_model
-from llama_recipes_ext.modeling.products import FloatProduct, Int8Product, quantize_linears
+from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
 
 
 class Opened(NamedTuple):
@@ -20,22 +21,27 @@ class Opened(NamedTuple):
 
 
 def open_model(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
-    may_be_lean = device.type == "cpu" and settings.quantization != "4bit" and not source.takes_adapters
-    dtype = hardware.pick_dtype(device, settings.dtype)
-    model = lean_model(source, dtype, Int8Product if settings.quantization else FloatProduct) if may_be_lean else None
+    own_int8 = device.type == "cpu" and settings.quantization == "8bit"
+    dtype, model = hardware.pick_dtype(device, settings.dtype), None
+    if own_int8:
+        require("numba", "--quantization 8bit", extra="quantization")
+        from llama_recipes_ext.modeling.int8.steps import INT8_STEPS
+
+        dtype, model = torch.bfloat16, lean_model(source, torch.float32, INT8_STEPS)  # the type is the cache's
+    elif device.type == "cpu" and not settings.quantization and not source.takes_adapters:
+        model = lean_model(source, dtype, FLOAT_STEPS)
     if model is None:
-        return _through_transformers(source, settings, device)
+        return _through_transformers(source, settings, device, own_int8)
     hardware.keep_freed_memory()
     return Opened(model, SavedTokenizer.of(source) or _tokenizer(source, settings), dtype)
 
 
-def _through_transformers(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
+def _through_transformers(source: ModelSource, settings: LoadSettings, device: torch.device, own_int8: bool) -> Opened:
     from llama_recipes_ext.modeling import loading
 
     config = loading.load_config(source.weights, settings.trust_remote_code)
     dtype = hardware.pick_dtype(device, settings.dtype, hardware.suits_float16(config))
     tokenizer = _tokenizer(source, settings)
-    own_int8 = device.type == "cpu" and settings.quantization == "8bit"
     quantization = loading.quantization_config(
         None if own_int8 else settings.quantization, dtype, QuantizationSettings()
     )
@@ -47,6 +53,8 @@ def _through_transformers(source: ModelSource, settings: LoadSettings, device: t
         model = adapted.get_base_model() if quantization else adapted.merge_and_unload()
     model.eval().requires_grad_(False)
     if own_int8:
+        from llama_recipes_ext.modeling.int8.product import quantize_linears
+
         quantize_linears(model, dtype)
         for weight in model.parameters():
             weight.data = weight.data.to(dtype)

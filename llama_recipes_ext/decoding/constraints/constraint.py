@@ -53,7 +53,9 @@ class Constraint:
         known = self._beams if history.shape[1] else {(): self.start}
         beams = {keys.index(key): beam for key, beam in known.items() if key in keys}
         step = _Step(self, beams, log_probs, tokens, tokens_left)
-        chosen = list(_chosen(step.choices(), len(keys), _PRICES_WITH_TERMS if self.demands.terms else _PRICES_OF_CODES))
+        chosen = list(
+            _chosen(step.choices(), len(keys), _PRICES_WITH_TERMS if self.demands.terms else _PRICES_OF_CODES)
+        )
         self._beams = {
             (*keys[each.place[0]], int(tokens[each.place])): each.successor for each in chosen if each.successor
         }

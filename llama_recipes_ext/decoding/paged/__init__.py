@@ -1,1 +1,1 @@
-"""A cache for GPUs, in which a sentence takes only the slots that it fills, and attention reads no others."""
+"""A cache in which a sentence takes only the slots that it fills, and attention reads no others."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import chain, islice
 from typing import Any
 
@@ -10,7 +11,6 @@ import torch
 from torch import Tensor
 
 from llama_recipes_ext.decoding.beams import Candidates, Job
-from llama_recipes_ext.decoding.paged.kernel import store, store_and_attend
 from llama_recipes_ext.decoding.paged.pages import Pages
 from llama_recipes_ext.decoding.searched_model import SearchedModel, round_up
 from llama_recipes_ext.decoding.slots import with_width
@@ -23,8 +23,9 @@ _GRAPHED_WIDTH = 512  # slots beyond a sentence's own cost nothing, so one width
 
 
 class PagedModel(SearchedModel):
-    def __init__(self, model: Any, dtype: torch.dtype, memory: int, graphs: bool) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, memory: int, graphs: bool, kernels: str = "kernel") -> None:
         super().__init__(model, dtype, graphs)
+        self.kernels = import_module(f"{__package__}.{kernels}")  # each needs a compiler of its own
         layers, heads, width = cache_shape(model.config)
         self.most_pages = memory // (2 * layers * heads * width * dtype.itemsize)
         # For each layer, [pages, keys and values, heads, width].
@@ -90,30 +91,31 @@ class PagedModel(SearchedModel):
         self.pages.grow(size)
 
     def _forward(self, tokens: Tensor, positions: Tensor, *inputs: Tensor) -> Tensor:
-        plan = _Step(self.layers, positions, *inputs)
+        plan = _Step(self.kernels, self.layers, positions, *inputs)
         return hidden_states(self.model, tokens, positions.expand_as(tokens), plan)
 
     def _storing(self, packing: Packing, inner: Plan) -> Plan:
         table = self.pages.table[len(self.slots) :]
         rows, pages = torch.from_numpy(np.stack([np.concatenate(packing.rows), table[table > 0]])).to(self.device)
-        return _Prefill(self.layers, rows, pages, inner)
+        return _Prefill(self.kernels, self.layers, rows, pages, inner)
 
 
 @dataclass(frozen=True)
 class _Prefill:
+    kernels: Any
     layers: list[Tensor]
     rows: Tensor  # of the packing, and the page that each goes to
     pages: Tensor
     inner: Plan
 
     def attend(self, layer: Any, query: Tensor, key: Tensor, value: Tensor, rule: Rule) -> Tensor:
-        store(self.layers[layer.layer_idx], key[0], value[0], self.rows, self.pages)
+        self.kernels.store(self.layers[layer.layer_idx], key[0], value[0], self.rows, self.pages)
         return self.inner.attend(layer, query, key, value, rule)
 
 
 class _Step:
-    def __init__(self, layers: list[Tensor], positions: Tensor, *inputs: Tensor) -> None:
-        self.layers, self.positions = layers, positions
+    def __init__(self, kernels: Any, layers: list[Tensor], positions: Tensor, *inputs: Tensor) -> None:
+        self.kernels, self.layers, self.positions = kernels, layers, positions
         self.written, self.counts, self.table, visible, self.slot_positions = inputs
         self._visible: dict[int | None, Tensor] = {None: visible}  # by window
 
@@ -122,4 +124,4 @@ class _Step:
             is_near = self.positions - self.slot_positions < rule.window
             self._visible[rule.window] = self._visible[None] & is_near[:, None]
         places = (self.written, self.counts, self.table, self._visible[rule.window or None])
-        return store_and_attend(self.layers[layer.layer_idx], query, key, value, *places, rule)
+        return self.kernels.store_and_attend(self.layers[layer.layer_idx], query, key, value, *places, rule)

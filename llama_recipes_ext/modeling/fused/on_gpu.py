@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from llama_recipes_ext.modeling.attention import Rule
 from llama_recipes_ext.modeling.fused.kernels import gated, rotated
-from llama_recipes_ext.modeling.fused.layer import FAMILIES, FusedLayer
+from llama_recipes_ext.modeling.fused.layer import FAMILIES, Between, FusedLayer, normed
 
 
 def fuse_layers(model: Any) -> None:
@@ -37,8 +37,7 @@ def _fused(layer: Any, config: Any) -> FusedLayer:
         _Joined(attention.o_proj),
         _Joined(mlp.gate_proj, mlp.up_proj),
         _Joined(mlp.down_proj),
-        rotated,
-        gated,
+        Between(normed, rotated, gated),
     )
 
 

@@ -1,32 +1,30 @@
 """The decoder and its head, with as much of a transformers model's interface as the search uses."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from llama_recipes_ext.modeling.attention import Plan, Rule
 from llama_recipes_ext.modeling.fused.layer import FusedLayer
 from llama_recipes_ext.modeling.lean.config import LeanConfig
+from llama_recipes_ext.modeling.lean.steps import Steps
 from llama_recipes_ext.modeling.lean.weights import Weights
 from llama_recipes_ext.modeling.products import Product
 
-ProductKind = Callable[[Tensor, Tensor | None, torch.dtype], Product]
 _EMBEDDINGS, _HEAD = "model.embed_tokens.weight", "lm_head.weight"
 
 
 class LeanModel:
     device = torch.device("cpu")
 
-    def __init__(self, config: LeanConfig, weights: Weights, dtype: torch.dtype, kind: ProductKind) -> None:
+    def __init__(self, config: LeanConfig, weights: Weights, dtype: torch.dtype, steps: Steps) -> None:
         self.config, self.generation_config, self.dtype = config, config, dtype
-        self._weights, self._kind = weights, kind
+        self._weights, self.steps = weights, steps
         table = (config.vocab_size, config.hidden_size)
         is_tied = config.tie_word_embeddings and _HEAD not in weights
-        self.lm_head = kind(weights.mapped(_EMBEDDINGS if is_tied else _HEAD, *table), None, dtype)
+        self.lm_head = steps.product(weights.mapped(_EMBEDDINGS if is_tied else _HEAD, *table), None, dtype)
         self.layers = [self._layer(index) for index in range(config.num_hidden_layers)]
         self.norm = self._gain("model.norm", config.hidden_size)
         self.embeddings = weights.mapped(_EMBEDDINGS, *table)
@@ -43,13 +41,13 @@ class LeanModel:
         rotation = (cos, torch.cat([-sin, sin], dim=2))
         for layer in self.layers:
             layer(hidden, position_embeddings=rotation, plan=plan)
-        states = functional.rms_norm(hidden, self.norm.shape, self.norm, self.config.rms_norm_eps)
+        states = self.steps.between.normed(hidden, self.norm, self.config.rms_norm_eps)
         return SimpleNamespace(last_hidden_state=states)
 
     def _layer(self, index: int) -> FusedLayer:
         def product(inputs: int, group: str, **outputs: int) -> Product:
             named = {f"{layer}.{group}.{name}_proj": size for name, size in outputs.items()}
-            return self._kind(*self._weights.joined(named, inputs), self.dtype)
+            return self.steps.product(*self._weights.joined(named, inputs), self.dtype)
 
         config, layer = self.config, f"model.layers.{index}"
         hidden, inner, width = config.hidden_size, config.intermediate_size, config.head_dim
@@ -72,19 +70,8 @@ class LeanModel:
             product(queries, "self_attn", o=hidden),
             product(hidden, "mlp", gate=inner, up=inner),
             product(inner, "mlp", down=hidden),
-            _rotated,
-            _gated,
+            self.steps.between,
         )
 
     def _gain(self, module: str, size: int) -> Tensor:
         return self._weights.mapped(f"{module}.weight", size).to(self.dtype, copy=True)
-
-
-def _rotated(x: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
-    halves = x.view(*x.shape[:2], 2, -1)
-    return halves.flip(2).mul_(signed_sin).addcmul_(halves, cos).view(x.shape)
-
-
-def _gated(both: Tensor) -> Tensor:
-    gate, up = both.chunk(2, dim=1)
-    return functional.silu(gate).mul_(up)

@@ -11,20 +11,21 @@ from tokenizers import Tokenizer
 from llama_recipes_ext.artifacts.model_identity import weight_files
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.modeling.lean.config import LeanConfig
-from llama_recipes_ext.modeling.lean.model import LeanModel, ProductKind
+from llama_recipes_ext.modeling.lean.model import LeanModel
+from llama_recipes_ext.modeling.lean.steps import Steps
 from llama_recipes_ext.modeling.lean.weights import Unusual, Weights
 
 # transformers and peft then either load the model or say what is wrong with it.
-_NOT_OURS = (Unusual, OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError)
+_NOT_OURS = (Unusual, OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError)
 
 
-def lean_model(source: ModelSource, dtype: torch.dtype, kind: ProductKind) -> LeanModel | None:
+def lean_model(source: ModelSource, dtype: torch.dtype, steps: Steps) -> LeanModel | None:
     whole = source.base or source
     try:
         config = LeanConfig.read(whole.folder)
         if config is None or not (weight_files(whole) and (whole is source or weight_files(source))):
             return None
-        return LeanModel(config, Weights(whole.folder, source.folder if source.base else None), dtype, kind)
+        return LeanModel(config, Weights(whole.folder, source.folder if source.base else None), dtype, steps)
     except _NOT_OURS:
         return None
 
