@@ -28,23 +28,26 @@ class Case:
 
 
 SMALL = "HuggingFaceTB/SmolLM2-135M"
+LARGE = "HuggingFaceTB/SmolLM2-1.7B"
 _BOTH = ("ours", "generate")
+_IN_8_BITS = ("ours", "ours_8bit", "ctranslate2")
+_WITH_LLAMA_CPP = (*_IN_8_BITS, "llama_cpp")
 
 CPU = [
     Case(
         "train-lora", SMALL, ("ours", "padded"), 16, "training", batch_sizes=(1, 2), targets={("ours", "padded"): 1.5}
     ),
+    Case("beam", SMALL, _IN_8_BITS, 48, text="german", batch_sizes=(12, 24)),
+    Case("greedy", SMALL, _WITH_LLAMA_CPP, 96, text="german", beam_size=1, batch_sizes=(16, 48)),
+    Case("one-at-a-time", SMALL, _IN_8_BITS, 6, text="german", batch_sizes=(1,), one_at_a_time=True),
+    Case("one-greedy", SMALL, _WITH_LLAMA_CPP, 6, text="german", beam_size=1, batch_sizes=(1,), one_at_a_time=True),
+    Case("beam-1.7b", LARGE, _IN_8_BITS, 24, text="german", batch_sizes=(6, 12)),
+    Case("greedy-1.7b", LARGE, _WITH_LLAMA_CPP, 48, text="german", beam_size=1, batch_sizes=(12, 24)),
+    Case("one-at-a-time-1.7b", LARGE, _IN_8_BITS, 3, text="german", batch_sizes=(1,), one_at_a_time=True),
     Case(
-        "beam",
-        SMALL,
-        (*_BOTH, "ctranslate2"),
-        48,
-        text="german",
-        batch_sizes=(12, 24, 48),
-        targets={("ours", "generate"): 2, ("ours", "ctranslate2"): 2},
+        "one-greedy-1.7b", LARGE, _WITH_LLAMA_CPP, 3, text="german", beam_size=1, batch_sizes=(1,), one_at_a_time=True
     ),
-    Case("greedy", SMALL, _BOTH, 96, text="german", beam_size=1, batch_sizes=(16, 32)),
-    Case("one-at-a-time", SMALL, _BOTH, 6, text="german", batch_sizes=(1,), one_at_a_time=True),
+    Case("against-generate", SMALL, _BOTH, 24, text="german", batch_sizes=(6, 12)),
     Case("mixed-directions", SMALL, _BOTH, 16, batch_sizes=(2, 4)),
     Case("pivot", SMALL, _BOTH, 12, text="pivot", batch_sizes=(6,)),
     Case("paragraphs", SMALL, _BOTH, 2, text="paragraphs", batch_sizes=(2,)),
@@ -73,6 +76,10 @@ GPU = [
     Case("beam-13b", "llama-13b", _BOTH, 512, batch_sizes=(32,)),
     Case("commands", "llama-7b", ("finetune", "translate_one", "evaluate", "evaluate_again"), 256, "commands"),
 ]
+
+
+class NotInstalled(Exception):
+    """A peer that pip does not bring. Its absence is no failure."""
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,27 @@
 """Decoding contenders. Every hypothesis is held to its reference's length, on all sides."""
 
+import json
+import multiprocessing
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
-from statistics import fmean
-from typing import cast
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any, cast
 
+import torch
 from transformers import AutoTokenizer
 
-from benchmarks.cases import Result, Trial
+from benchmarks.cases import NotInstalled, Result, Trial
 from benchmarks.models import load_stock
 from benchmarks.timing import at_best_batch_size, seconds
 from benchmarks.workloads import TEXTS, Line
 from llama_recipes_ext import Translator, prompts
+from llama_recipes_ext.artifacts import hub
 from llama_recipes_ext.config.translation import DecodingSettings
 from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.decoding.beams import Job
@@ -26,8 +36,8 @@ _BASELINE_SENTENCES = 256
 Search = Callable[[list[Job], int], list[list[int]]]
 
 
-def ours(trial: Trial) -> Result:
-    case, translator = trial.case, Translator.load(trial.model, device=trial.device)
+def ours(trial: Trial, **options: Any) -> Result:
+    case, translator = trial.case, Translator.load(trial.model, device=trial.device, **options)
     engine = cast(Engine, translator.backend)
     answer = partial(engine.answer, settings=DecodingSettings(beam_size=case.beam_size))
 
@@ -42,6 +52,10 @@ def ours(trial: Trial) -> Result:
     return Result([len(lines) / seconds(lambda: list(map(translate, calls))) for _ in range(trial.repeats)], UNIT)
 
 
+def ours_8bit(trial: Trial) -> Result:
+    return ours(trial, quantization="8bit")
+
+
 def generate(trial: Trial) -> Result:
     """transformers' `generate`, on length-sorted batches."""
     model, end = load_stock(trial.model, trial.device), AutoTokenizer.from_pretrained(trial.model).eos_token_id
@@ -54,16 +68,31 @@ def generate(trial: Trial) -> Result:
 
 
 def ctranslate2(trial: Trial) -> Result:
-    """In float32. It has one length limit a batch, so each batch runs to its mean length, which favours it."""
+    """In int8, with all cores on one batch or with a batch on each, whichever is faster."""
     import ctranslate2
 
-    folder = ctranslate2.converters.TransformersConverter(trial.model).convert(f"{trial.scratch}/ct2", force=True)
-    generator = ctranslate2.Generator(folder, device=trial.device, compute_type="float32")
+    folder = Path(trial.scratch, "ct2", trial.model)
+    if not folder.exists():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:  # not to count its memory
+            apart.submit(
+                ctranslate2.converters.TransformersConverter(trial.model).convert, str(folder), None, "int8"
+            ).result()
+    cores = torch.get_num_threads()
+    layouts = dict.fromkeys([(1, cores), (1, cores) if trial.case.one_at_a_time else (cores, 1)])
+    return max((_ctranslate2(trial, folder, *layout) for layout in layouts), key=lambda result: median(result.values))
+
+
+def _ctranslate2(trial: Trial, folder: Path, workers: int, threads: int) -> Result:
+    """It has one length limit a batch, so each batch runs to its mean length, which favours it."""
+    import ctranslate2
+
+    options = {"compute_type": "int8", "inter_threads": workers, "intra_threads": threads}
+    generator = ctranslate2.Generator(str(folder), trial.device, **options)
     tokenizer = AutoTokenizer.from_pretrained(trial.model)
 
     def search(jobs: list[Job], batch_size: int) -> list[list[int]]:
-        order = sorted(range(len(jobs)), key=lambda number: len(jobs[number].prompt))
-        found: dict[int, list[int]] = {}
+        order = sorted(range(len(jobs)), key=lambda number: -len(jobs[number].prompt))
+        found: dict[int, Any] = {}
         for numbers in (order[start : start + batch_size] for start in range(0, len(jobs), batch_size)):
             length = round(fmean(jobs[number].budget for number in numbers))
             results = generator.generate_batch(
@@ -72,11 +101,39 @@ def ctranslate2(trial: Trial) -> Result:
                 min_length=length,
                 max_length=length,
                 include_prompt_in_result=False,
+                asynchronous=True,
             )
-            found |= {number: result.sequences_ids[0] for number, result in zip(numbers, results, strict=True)}
-        return [found[number] for number in range(len(jobs))]
+            found |= dict(zip(numbers, results, strict=True))
+        return [found[number].result().sequences_ids[0] for number in range(len(jobs))]
 
-    return _baseline(trial, search)
+    result = _baseline(trial, search)
+    return replace(result, note=f"{workers} x {threads} threads, {result.note}")
+
+
+def llama_cpp(trial: Trial) -> Result:
+    """Greedy in Q8_0, by llama.cpp's own benchmark, on prompts and outputs of the workload's mean lengths."""
+    bench, converter = shutil.which("llama-batched-bench"), shutil.which("convert_hf_to_gguf.py")
+    if not (bench and converter):
+        raise NotInstalled("llama-batched-bench and convert_hf_to_gguf.py are not on PATH")
+    model = Path(trial.scratch, f"{trial.model.replace('/', '-')}.gguf")
+    if not model.exists():
+        folder = trial.model if Path(trial.model).is_dir() else hub.snapshot(trial.model, ["*.json", "*.safetensors"])
+        words = [sys.executable, converter, folder, "--outtype", "q8_0", "--outfile", model]
+        subprocess.run(list(map(str, words)), check=True, capture_output=True)
+    encoder, template = TextEncoder(AutoTokenizer.from_pretrained(trial.model)), prompts.decoding_template("gpt-mt")
+    lines = TEXTS[trial.case.text](trial.case.size)
+    prompt = round(fmean(map(len, encoder.prompts([(template, line.direction, line.source) for line in lines]))))
+    length = round(fmean(encoder.lengths([line.reference for line in lines]))) + 1
+
+    def rate(size: int, _: int) -> float:
+        sizes = ["-c", size * (prompt + length), "-npp", prompt, "-ntg", length, "-npl", size]
+        words = [bench, "-m", model, "-t", torch.get_num_threads(), *sizes, "--output-format", "jsonl"]
+        printed = subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True)
+        rows = [line for line in (printed.stdout + printed.stderr).splitlines() if line.startswith('{"')]
+        return float(size / json.loads(rows[-1])["t"])
+
+    rates, note = at_best_batch_size(rate, trial.case.batch_sizes[:1], trial.repeats)
+    return Result(rates, UNIT, note)
 
 
 def _baseline(trial: Trial, search: Search) -> Result:

@@ -74,6 +74,8 @@ def _measure(case: Case, settings: BenchSettings, trial: Trial, deadline: float)
             yield row | _apart(deadline, _contend, contender, replace(trial, model=model))
         except TimeoutError:
             yield row | {"error": _OUT_OF_TIME}
+        except cases.NotInstalled as reason:
+            print(f"{contender} is left out: {reason}.")
         except Exception as error:  # one contender's failure must not cost the others' measurements
             yield row | {"error": f"{type(error).__name__}: {str(error)[:300]}"}
 

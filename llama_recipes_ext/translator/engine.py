@@ -54,10 +54,11 @@ class Engine:
         device = hardware.pick_device(device_name)
         if device.type == "cuda":
             torch.cuda.set_device(device)  # or every worker would also open a context on the first GPU
-        model, tokenizer, dtype = open_model(source, settings, device)
+        model, tokenizer, dtype, most_cache = open_model(source, settings, device)
         encoder = text_encoder(tokenizer, model.config)
+        memory = int(min(cache_memory(device), most_cache))
         graphs = device.type == "cuda" and not settings.quantization
-        decoder = Decoder(model, stop_tokens(model, encoder), dtype, cache_memory(device), graphs, has_triton(device))
+        decoder = Decoder(model, stop_tokens(model, encoder), dtype, memory, graphs, has_triton(device))
         return cls(decoder, encoder, source.prompt_type, source.guard_file(runs.GUARD_TOKENS))
 
     def check(self, requests: Sequence[Request], settings: DecodingSettings) -> None:

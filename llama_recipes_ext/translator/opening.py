@@ -1,5 +1,6 @@
 """From a model's files to a model that decodes, in the quickest form that they and the device allow."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -13,11 +14,14 @@ from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.lean.opening import SavedTokenizer, lean_model
 from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
 
+_LEAST_CACHE = 2**28
+
 
 class Opened(NamedTuple):
     model: Any
     tokenizer: Any
     dtype: torch.dtype
+    most_cache: float = math.inf  # bytes
 
 
 def open_model(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
@@ -33,7 +37,9 @@ def open_model(source: ModelSource, settings: LoadSettings, device: torch.device
     if model is None:
         return _through_transformers(source, settings, device, own_int8)
     hardware.keep_freed_memory()
-    return Opened(model, SavedTokenizer.of(source) or _tokenizer(source, settings), dtype)
+    # Whoever asks for 8 bits is short of memory, and larger batches gain little.
+    most_cache = max(model.size // 4, _LEAST_CACHE) if own_int8 else math.inf
+    return Opened(model, SavedTokenizer.of(source) or _tokenizer(source, settings), dtype, most_cache)
 
 
 def _through_transformers(source: ModelSource, settings: LoadSettings, device: torch.device, own_int8: bool) -> Opened:

@@ -37,6 +37,25 @@ def _narrowed(x: Any) -> Any:
     return np.uint16((f32(x).view(np.uint32) + 0x8000) >> 16)
 
 
+@inlined
+def _attend(query: Any, keys: Any, values: Any, seen: Any, weights: Any, output: Any, width: int) -> None:
+    largest, mass = f32(-3e38), f32(0)
+    for n in range(len(seen)):
+        slot, score = seen[n], f32(0)
+        for i in range(width):
+            score += query[i] * keys[slot, i]
+        weights[n], largest = score, max(largest, score)
+    for n in range(len(seen)):
+        weights[n] = exp(weights[n] - largest)
+        mass += weights[n]
+    for i in range(width):
+        output[i] = 0
+    for n in range(len(seen)):
+        slot, weight = seen[n], weights[n] / mass
+        for i in range(width):
+            output[i] += weight * values[slot, i]
+
+
 @cache
 def _kernel(width: int) -> Any:
     """With the width as a constant, a head lives in registers."""
@@ -51,30 +70,24 @@ def _kernel(width: int) -> Any:
                 for i in range(width):
                     cache[written[sentence, beam], 0, head, i] = _narrowed(key[sentence, head, beam, i])
                     cache[written[sentence, beam], 1, head, i] = _narrowed(value[sentence, head, beam, i])
-            pages, weights = np.empty(counts[sentence], np.int64), np.empty(counts[sentence], f32)
-            own, total = np.empty(width, f32), np.empty(width, f32)
+            # Fetched in one sweep, in which the reads from memory overlap.
+            count = counts[sentence]
+            keys, values = np.empty((count, width), f32), np.empty((count, width), f32)
+            for slot in range(count):
+                page = np.uint64(table[sentence, slot])
+                for i in range(width):
+                    keys[slot, i] = _widened(cache[page, 0, head, i])
+                for i in range(width):
+                    values[slot, i] = _widened(cache[page, 1, head, i])
+            seen, weights, own = np.empty(count, np.uint64), np.empty(count, f32), np.empty(width, f32)
             for beam in range(beams):
-                seen = 0
-                for slot in range(counts[sentence]):
-                    pages[seen] = table[sentence, slot]
-                    seen += visible[sentence, beam, slot]
+                length = 0
+                for slot in range(count):
+                    seen[length] = slot
+                    length += visible[sentence, beam, slot]
                 for member in range(head * group, (head + 1) * group):
                     for i in range(width):
-                        own[i], total[i] = query[sentence, member, beam, i] * f32(scale), 0
-                    largest, mass = f32(-3e38), f32(0)
-                    for n in range(seen):
-                        page, score = np.uint64(pages[n]), f32(0)
-                        for i in range(width):
-                            score += own[i] * _widened(cache[page, 0, head, i])
-                        weights[n], largest = score, max(largest, score)
-                    for n in range(seen):
-                        weights[n] = exp(weights[n] - largest)
-                        mass += weights[n]
-                    for n in range(seen):
-                        page, weight = np.uint64(pages[n]), weights[n]
-                        for i in range(width):
-                            total[i] += weight * _widened(cache[page, 1, head, i])
-                    for i in range(width):
-                        output[sentence, beam, member, i] = total[i] / mass
+                        own[i] = query[sentence, member, beam, i] * f32(scale)
+                    _attend(own, keys, values, seen[:length], weights, output[sentence, beam, member], width)
 
     return kernel

@@ -82,7 +82,8 @@ class PagedModel(SearchedModel):
 
     def _grow(self, needed: int, most: int) -> None:
         """One layer at a time, so the cache is never in memory twice."""
-        size = min(max(needed, 2 * self.pages.size, _FEWEST_PAGES), most)
+        # On a CPU, pages take no memory until they are written.
+        size = most if self.device.type == "cpu" else min(max(needed, 2 * self.pages.size, _FEWEST_PAGES), most)
         if self.graphs:
             self.graphs.forget()
         for index, old in enumerate(self.layers):

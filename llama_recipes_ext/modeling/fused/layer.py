@@ -14,6 +14,8 @@ FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 
 
 class Projection(Protocol):
+    weight: Tensor
+
     def forward(self, x: Tensor) -> Tensor: ...
 
     def add_to(self, rows: Tensor, x: Tensor) -> None: ...

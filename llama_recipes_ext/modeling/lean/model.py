@@ -31,6 +31,12 @@ class LeanModel:
         self._frequencies = 1 / config.rope_theta ** (torch.arange(0, config.head_dim, 2).float() / config.head_dim)
         weights.check_all_merged()
 
+    @property
+    def size(self) -> int:
+        """The weights in its products."""
+        products = [each for layer in self.layers for each in (layer.qkv, layer.out, layer.gate_and_up, layer.down)]
+        return sum(each.weight.numel() for each in (self.lm_head, *products))
+
     def get_decoder(self) -> Self:
         return self
 
