@@ -1,15 +1,17 @@
-"""Paired bootstrap resampling. The resamples and the test are sacrebleu's; one matrix product sums them all."""
+"""Paired bootstrap resampling. The resamples and the test are sacrebleu's; matrix products sum them all."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llama_recipes_ext.scoring.metrics.base import Floats
 from llama_recipes_ext.scoring.sacrebleu_internals import p_value
 
 SEED = 12345  # sacrebleu's
 LEVEL = 0.05
+_WEIGHTS_AT_ONCE = 2**20  # a product takes them as float64
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,27 @@ class Estimate:
         return self.p_value is not None and self.p_value < LEVEL
 
 
+def resampled_sums(rows: Floats, resamples: int) -> Floats:
+    """The sum of the segments' `rows` in the test set itself, and then in each resample."""
+    weights = _weights(len(rows), resamples)
+    at_once = max(_WEIGHTS_AT_ONCE // len(rows), 1)
+    return np.concatenate([weights[start : start + at_once] @ rows for start in range(0, len(weights), at_once)])
+
+
 @lru_cache(maxsize=4)
-def weights(segments: int, resamples: int) -> Floats:
-    """How often each segment counts: [1 + resamples, segments]. Row 0 is the test set itself.
+def _weights(segments: int, resamples: int) -> NDArray[np.uint8]:
+    """How often each segment counts: [1 + resamples, segments]. The odds against a count over 255 are 10**500.
 
     Directions of one size get the same rows, so an average over multi-way parallel data resamples whole sentences.
     """
-    draws = np.random.default_rng(SEED).choice(segments, size=(resamples, segments), replace=True)
-    return np.array([np.ones(segments), *(np.bincount(row, minlength=segments) for row in draws)])
+    chance, weights = np.random.default_rng(SEED), np.ones((1 + resamples, segments), np.uint8)
+    for row in weights[1:]:
+        row[:] = np.bincount(chance.choice(segments, segments), minlength=segments)
+    return weights
 
 
 def estimate(scores: Floats, baseline: Floats | None) -> Estimate:
-    """From a system's and the baseline's scores under each row of `weights`."""
+    """From a system's and the baseline's scores for each row of `resampled_sums`."""
     from sacrebleu.significance import estimate_ci
 
     score, ci = float(scores[0]), float(estimate_ci(scores[1:])[1])

@@ -8,8 +8,9 @@ import numpy as np
 
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.scoring.comparison.paired import Outputs
-from llama_recipes_ext.scoring.metrics.base import Floats
-from llama_recipes_ext.scoring.metrics.chrf import sentence_chrf
+from llama_recipes_ext.scoring.metrics.base import Floats, Translated
+from llama_recipes_ext.scoring.metrics.chrf import Chrf, sentence_chrf
+from llama_recipes_ext.scoring.metrics.counted import CHUNK_SEGMENTS
 
 _PER_DIRECTION = 3  # or one hopeless direction would fill every list
 
@@ -33,7 +34,7 @@ def select_examples(directions: Mapping[Direction, Outputs], count: int) -> list
     """By sentence-level chrF, which means something on one sentence, and in every script."""
     if not count or not directions:
         return []
-    chrf = {direction: _sentence_chrf(outputs) for direction, outputs in directions.items()}
+    chrf = {way: {name: _sentence_chrf(own) for name, own in each.items()} for way, each in directions.items()}
     baseline, *others = next(iter(directions.values()))
 
     def lowest(keys: Mapping[Direction, Floats], below: float) -> list[Example]:
@@ -60,5 +61,9 @@ def select_examples(directions: Mapping[Direction, Outputs], count: int) -> list
     return [selection for selection in selections if selection.examples]
 
 
-def _sentence_chrf(outputs: Outputs) -> dict[str, Floats]:
-    return {system: sentence_chrf(each.hypotheses, each.segments.references) for system, each in outputs.items()}
+def _sentence_chrf(output: Translated) -> Floats:
+    if "chrf" in output.statistics:
+        return Chrf.scores(output.statistics["chrf"], output.language)
+    hypotheses, references = output.hypotheses, output.segments.references
+    chunks = (slice(start, start + CHUNK_SEGMENTS) for start in range(0, len(hypotheses), CHUNK_SEGMENTS))
+    return np.concatenate([sentence_chrf(hypotheses[chunk], references[chunk]) for chunk in chunks])

@@ -96,9 +96,9 @@ def paired_rows(groups: Mapping[str, Mapping[Direction, Outputs]], resamples: in
 def _resampled(outputs: Outputs, resamples: int) -> _Resampled:
     scores: _Resampled = {}
     for system, output in outputs.items():
-        weights = bootstrap.weights(len(output.hypotheses), resamples)
         for figure, rows in output.statistics.items():
-            scores.setdefault(figure, {})[system] = KIND_OF_FIGURE[figure].scores(weights @ rows, output.language)
+            sums = bootstrap.resampled_sums(rows, resamples)
+            scores.setdefault(figure, {})[system] = KIND_OF_FIGURE[figure].scores(sums, output.language)
     return scores
 
 
