@@ -26,7 +26,8 @@ def nearest_is_right(queries, candidates):
     return 100 * np.mean(nearest == np.arange(len(queries)))
 
 
-def test_retrieval_is_by_cosine_and_has_a_direction():
+def test_retrieval_is_by_cosine_and_has_a_direction(monkeypatch):
+    monkeypatch.setattr("llama_recipes_ext.workflows.visualize.retrieval._COSINES_AT_ONCE", 7 * 50)
     chance = np.random.default_rng(0)
     vectors = (chance.normal(size=(50, 8)) + chance.normal(size=(2, 50, 8)) * 0.7) * chance.uniform(1, 9, (2, 50, 1))
     found = retrieval_accuracy(vectors, ["de", "fr"])

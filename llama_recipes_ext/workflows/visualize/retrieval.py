@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from llama_recipes_ext.languages.codes import Direction
 
 Vectors = NDArray[np.float32]  # [languages, sentences, width]
+_COSINES_AT_ONCE = 2**22
 
 
 def retrieval_accuracy(vectors: Vectors, languages: Sequence[str]) -> dict[Direction, float]:
@@ -18,9 +19,17 @@ def retrieval_accuracy(vectors: Vectors, languages: Sequence[str]) -> dict[Direc
     units /= np.maximum(np.linalg.norm(units, axis=-1, keepdims=True), 1e-12)
     truth = np.arange(vectors.shape[1])
     return {
-        Direction(src, tgt): 100 * float(np.mean((queries @ candidates.T).argmax(axis=1) == truth))
+        Direction(src, tgt): 100 * float(np.mean(_nearest(queries, candidates) == truth))
         for (src, queries), (tgt, candidates) in permutations(zip(languages, units, strict=True), 2)
     }
+
+
+def _nearest(queries: NDArray[np.float64], candidates: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Of equal candidates the first, which rounding would otherwise choose among."""
+    distinct, places = np.unique(candidates, axis=0, return_index=True)
+    size = max(_COSINES_AT_ONCE // len(candidates), 1)
+    blocks = (queries[start : start + size] for start in range(0, len(queries), size))
+    return places[np.concatenate([(block @ distinct.T).argmax(axis=1) for block in blocks])]
 
 
 def tsne(vectors: Vectors) -> Vectors:
