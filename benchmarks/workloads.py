@@ -14,7 +14,7 @@ class Line(NamedTuple):
     reference: str
 
 
-def _lines(name: str, *directions: str) -> list[Line]:
+def lines_of(name: str, *directions: str) -> list[Line]:
     segments = load_testset(name, directions).segments.values()
     return [
         Line(each.direction, *pair) for each in segments for pair in zip(each.sources, each.references, strict=True)
@@ -22,12 +22,12 @@ def _lines(name: str, *directions: str) -> list[Line]:
 
 
 def _sample(count: int, *directions: str) -> list[Line]:
-    return random.Random(0).sample(_lines("wmt22", *directions), count)
+    return random.Random(0).sample(lines_of("wmt22", *directions), count)
 
 
 def _paragraphs(count: int) -> list[Line]:
     """Consecutive sentences, joined until the English side has 1,400 characters: over 300 tokens."""
-    lines, paragraphs = iter(_lines("wmt22", "de-en")), []
+    lines, paragraphs = iter(lines_of("wmt22", "de-en")), []
     for _ in range(count):
         direction, source, reference = next(lines)
         while len(reference) < 1400:

@@ -18,7 +18,8 @@ from llama_recipes_ext.processes import end_with_parent
 from llama_recipes_ext.translator.backends.registry import Backend, abilities_of, load_backend
 from llama_recipes_ext.translator.requests import Request, TooLong, Translation
 
-_SHARE = 2048  # sentences that a worker takes at once: enough to keep its batches full
+_SHARE = 2048  # sentences that a worker takes at once, on average: enough to keep its batches full
+_TEMPLATE_BYTES, _ATTENTION_BYTES = 30, 1000
 _worker: "Pool"
 
 
@@ -86,9 +87,7 @@ class Pool:
 
     def _spread(self, requests: Sequence[Request]) -> Iterator[tuple[int, Translation]]:
         workers = self._workers = self._workers or self._start_workers()
-        order = sorted(range(len(requests)), key=lambda index: -len(requests[index].text))
-        count = min(-(-len(order) // (_SHARE * len(self.devices))) * len(self.devices), len(order))
-        shares = [order[start::count] for start in range(count)]  # each with the same mix of lengths
+        shares = shares_of(requests, len(self.devices))
         try:
             futures = {workers.submit(_answer, [requests[index] for index in share]): share for share in shares}
             for future in as_completed(futures):
@@ -103,6 +102,28 @@ class Pool:
             unclaimed.put(device)
         arguments = (self.source, self.load, self.decoding, self.lenient, unclaimed)
         return ProcessPoolExecutor(len(self.devices), context, _start_worker, arguments)
+
+
+def shares_of(requests: Sequence[Request], devices: int) -> list[list[int]]:
+    """Indices of requests of like length, longest first. Shares hold equal work, and every device gets as many."""
+    # Bytes follow tokens across scripts better than characters do.
+    sizes = [len(request.text.encode(errors="replace")) for request in requests]
+    work = [_work(size) for size in sizes]
+    count = -(-len(requests) // (_SHARE * devices)) * devices
+    shares: list[list[int]] = []
+    left, room = sum(work), 0.0
+    for index in sorted(range(len(requests)), key=lambda index: -sizes[index]):
+        if room < work[index] / 2 and len(shares) < count:
+            room = left / (count - len(shares))
+            shares.append([])
+        shares[-1].append(index)
+        left, room = left - work[index], room - work[index]
+    return shares
+
+
+def _work(size: int) -> float:
+    """The template costs the same for any text, and attention grows with the square of its length."""
+    return _TEMPLATE_BYTES + size + size**2 / _ATTENTION_BYTES
 
 
 def _start_worker(

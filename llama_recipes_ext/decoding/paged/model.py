@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from llama_recipes_ext.decoding.beams import Candidates, Job
-from llama_recipes_ext.decoding.paged.kernel import store, store_and_attend
 from llama_recipes_ext.decoding.paged.pages import Pages
 from llama_recipes_ext.decoding.searched_model import SearchedModel, round_up
 from llama_recipes_ext.decoding.slots import with_width
@@ -107,6 +106,8 @@ class _Prefill:
     inner: Plan
 
     def attend(self, layer: Any, query: Tensor, key: Tensor, value: Tensor, rule: Rule) -> Tensor:
+        from llama_recipes_ext.decoding.paged.kernel import store  # the rest can be counted without Triton
+
         store(self.layers[layer.layer_idx], key[0], value[0], self.rows, self.pages)
         return self.inner.attend(layer, query, key, value, rule)
 
@@ -118,6 +119,8 @@ class _Step:
         self._visible: dict[int | None, Tensor] = {None: visible}  # by window
 
     def attend(self, layer: Any, query: Tensor, key: Tensor, value: Tensor, rule: Rule) -> Tensor:
+        from llama_recipes_ext.decoding.paged.kernel import store_and_attend
+
         if rule.window and rule.window not in self._visible:
             is_near = self.positions - self.slot_positions < rule.window
             self._visible[rule.window] = self._visible[None] & is_near[:, None]
