@@ -102,6 +102,9 @@ class Dense(_Counted, CachedModel):
 
 
 class Paged(_Counted, PagedModel):
+    def __init__(self, model: Any, dtype: torch.dtype, memory: int, graphs: bool) -> None:
+        super().__init__(model, dtype, memory, graphs, kernels="pages")  # none is called, so Triton is not needed
+
     def _read(self, inputs: list[Array], rows: int) -> int:
         """The kernel masks the loads of slots that no beam sees."""
         return int(inputs[5].any(1).sum())
