@@ -36,6 +36,9 @@ class Decoder:
         self.model, self.config, self.end_tokens = model, model.config, end_tokens
         self.dtype, self.memory, self.graphs = dtype, memory, graphs
         self.cached: SearchedModel | None = None
+        # A search on a CPU calls this between its steps. It may call `decode`, which then has a cache of its own.
+        self.between_steps: Callable[[], None] | None = None
+        self._spare: SearchedModel | None = None
         self.fast = attention.has_fast_path(model.config) or model.config.model_type == attention.FAST_ENCODER_DECODER
         self._kind = _prepared(model, triton) if self.fast else None
 
@@ -72,7 +75,7 @@ class Decoder:
                 logger.warning(f"Out of memory; going on with {batch_size} sentences at a time.")
 
     def release(self) -> None:
-        self.cached = None
+        self.cached = self._spare = None
 
     def _search(
         self, jobs: list[Job], beam_size: int, batch_size: int, more: Callable[[], Sequence[Job]]
@@ -83,7 +86,18 @@ class Decoder:
             return generate_search(self.model, jobs, beam_size, self.end_tokens, batch_size)
         self.cached = self.cached or self._kind(self.model, self.dtype, self.memory, self.graphs)
         self.cached.start(beam_size, self.end_tokens, batch_size)
-        return beam_search(self.cached, jobs, beam_size, self.end_tokens, more)
+        return beam_search(self.cached, jobs, beam_size, self.end_tokens, more, self._pause)
+
+    def _pause(self) -> None:
+        """Not on a GPU, where a full step is hardly slower than a small one, and one cache takes all the memory."""
+        work = self.between_steps
+        if work is None or self.model.device.type != "cpu":
+            return
+        self.cached, self._spare, self.between_steps = self._spare, self.cached, None
+        try:
+            work()
+        finally:
+            self.cached, self._spare, self.between_steps = self._spare, self.cached, work
 
 
 def _prepared(model: Any, triton: bool) -> Callable[[Any, torch.dtype, int, bool], SearchedModel]:

@@ -30,10 +30,12 @@ def beam_search(
     beam_size: int,
     end_tokens: Sequence[int],
     more: Callable[[], Sequence[Job]] = tuple,
+    pause: Callable[[], object] = tuple,
 ) -> Iterator[tuple[int, Hypothesis]]:
     """Yields each job's number and result as it finishes. Beam size 1 is greedy decoding.
 
     `more` is asked for new jobs whenever none is waiting. They take the next numbers.
+    `pause` is called after each pass of the model.
     """
     # Longest first: sentences of like length share a batch, and the short ones fill in at the end.
     waiting = deque(sorted(range(len(jobs)), key=lambda number: -len(jobs[number].prompt)))
@@ -45,6 +47,7 @@ def beam_search(
             if (held := len(parts[0].tokens)) < len(beams):
                 waiting.extendleft(beams.rows["job"][held:].tolist())
                 beams.keep(np.arange(held))
+            pause()
         for job in () if waiting else more():
             waiting.append(next(later))
             unfinished[waiting[-1]] = job
@@ -52,6 +55,7 @@ def beam_search(
             numbers = [waiting.popleft() for _ in first.tokens]
             beams.add(numbers, [unfinished[number] for number in numbers])
             parts.append(first)
+            pause()
         done = beams.advance(_joined(parts, beams, unfinished))
         for row, hypothesis in done.items():
             del unfinished[number := int(beams.rows["job"][row])]

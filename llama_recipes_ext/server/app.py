@@ -20,7 +20,7 @@ from llama_recipes_ext.server.downloads import Downloads
 from llama_recipes_ext.server.fields import Fields, invalid, read_fields
 from llama_recipes_ext.server.page import page_routes
 from llama_recipes_ext.server.service import Service
-from llama_recipes_ext.server.sharing import Dropped
+from llama_recipes_ext.server.turns import Dropped
 
 logger = logging.getLogger(__name__)
 Call = Callable[[Fields, threading.Event], Any]

@@ -1,16 +1,15 @@
 """Many threads' requests in one model's batches."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from itertools import count
-from queue import SimpleQueue
-from typing import NamedTuple
 
 from llama_recipes_ext.config.translation import DecodingSettings
-from llama_recipes_ext.translator.backends.registry import Backend
+from llama_recipes_ext.server.turns import Allowance, Call, Dropped, Item, in_turns, overtaking
+from llama_recipes_ext.translator.backends.registry import Backend, call_between_steps
 from llama_recipes_ext.translator.requests import More, Request, Translation
 
 # Requests handed over at a time. What the backend has been given can't be overtaken by a newcomer, or taken back.
@@ -19,33 +18,20 @@ _PORTION = 32
 _LINGER_SECONDS = 0.01
 
 
-class Dropped(Exception):
-    """The caller has gone, or the model is being closed."""
-
-
 class BackendFailure(Exception):
     """Decoding failed on requests that had passed the backend's check. The cause is chained."""
-
-
-@dataclass(eq=False)
-class _Call:
-    waiting: deque[tuple[int, Request]]
-    gone: threading.Event
-    outcomes: SimpleQueue[tuple[int, Translation] | Exception] = field(default_factory=SimpleQueue)
-
-
-class _Item(NamedTuple):
-    call: _Call
-    place: int
-    request: Request
 
 
 class SharedBatches:
     """One thread loads the model and runs it: the current GPU and the pool of CPU threads belong to a thread."""
 
-    def __init__(self, load: Callable[[], Backend], settings: DecodingSettings) -> None:
+    def __init__(
+        self, load: Callable[[], Backend], settings: DecodingSettings, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self._settings, self._portion = settings, settings.batch_size or _PORTION
-        self._calls: deque[_Call] = deque()  # those with requests waiting, in the order of their turns
+        self._calls: deque[Call] = deque()  # those with requests waiting, in the order of their turns
+        self._running: dict[int, Item] = {}  # the shared batch's unanswered requests
+        self._pauses, self._allowance = False, Allowance(clock)  # whether the backend has been seen to pause
         self._arrival = threading.Condition()
         self._closed = False
         self._loaded: Future[Backend] = Future()
@@ -58,7 +44,7 @@ class SharedBatches:
     ) -> Iterator[tuple[int, Translation]]:
         """An `Answer` for any thread. Once `gone` is set, it raises `Dropped` instead of starting further requests."""
         self._loaded.result().check(requests, self._settings)  # here, so that a fault fails this call alone
-        call = _Call(deque(enumerate(requests)), gone or threading.Event())
+        call = Call(deque(enumerate(requests)), gone or threading.Event())
         with self._arrival:
             if self._closed:
                 raise Dropped
@@ -87,8 +73,10 @@ class SharedBatches:
         except BaseException as error:
             self._loaded.set_exception(error)
             return
+        call_between_steps(self._loaded.result(), self._between_steps)
         while self._wait_for_requests():
             self._decode(self._take(), shared=True)
+            self._running = {}
         self._take()  # tells the calls that still wait
 
     def _wait_for_requests(self) -> bool:
@@ -99,22 +87,36 @@ class SharedBatches:
                     break
             return not self._closed
 
-    def _take(self) -> list[_Item]:
-        """One request from each call in turn, so that a short call never waits for a long one to end."""
-        items: list[_Item] = []
+    def _take(self) -> list[Item]:
+        """For the running batch. Calls that are to overtake it stay first in line."""
         with self._arrival:
-            while self._calls and len(items) < self._portion:
-                call = self._calls.popleft()
-                if self._closed or call.gone.is_set():
-                    call.outcomes.put(Dropped())
-                elif call.waiting:
-                    items.append(_Item(call, *call.waiting.popleft()))
-                    if call.waiting:
-                        self._calls.append(call)
+            ahead = self._set_aside() if self._pauses else []
+            items = in_turns(self._calls, self._portion, self._closed)
+            self._calls.extendleft(reversed(ahead))
         return items
 
-    def _decode(self, items: list[_Item], shared: bool) -> None:
+    def _set_aside(self) -> list[Call]:
+        ahead = overtaking(self._calls, self._running.values())
+        for call in ahead:
+            self._calls.remove(call)
+        return ahead
+
+    def _between_steps(self) -> None:
+        """On a CPU a full batch's steps are slow, so it waits while short calls are decoded by themselves."""
+        self._pauses = True
+        if not self._allowance.is_left():
+            return
+        with self._arrival:
+            ahead = deque(self._set_aside())
+            items = in_turns(ahead, sum(len(call.waiting) for call in ahead), self._closed)
+        if items:
+            with self._allowance.spending():
+                self._decode(items, shared=False)
+
+    def _decode(self, items: list[Item], shared: bool) -> None:
         unanswered, numbers = dict(enumerate(items)), count(len(items))
+        if shared:
+            self._running = unanswered
 
         def latecomers() -> list[Request]:
             if self._closed:
@@ -132,11 +134,11 @@ class SharedBatches:
         except Exception as error:
             self._recover(list(unanswered.values()), error)
 
-    def _answers(self, items: list[_Item], more: More) -> Iterator[tuple[int, Translation]]:
+    def _answers(self, items: list[Item], more: More) -> Iterator[tuple[int, Translation]]:
         if items:
             yield from self._loaded.result().answer([item.request for item in items], self._settings, more)
 
-    def _recover(self, items: list[_Item], error: Exception) -> None:
+    def _recover(self, items: list[Item], error: Exception) -> None:
         """Decode each call's requests by themselves, so that only the call that brings the failure gets it."""
         calls = list(dict.fromkeys(item.call for item in items))
         for call in calls:

@@ -9,7 +9,8 @@ import pytest
 from llama_recipes_ext.config.translation import DecodingSettings
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.server.sharing import BackendFailure, Dropped, SharedBatches
+from llama_recipes_ext.server.sharing import BackendFailure, SharedBatches
+from llama_recipes_ext.server.turns import Dropped
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Request, translate_all
 from tests.serving.support import Echo, until

@@ -1,6 +1,6 @@
 """What a backend is, and which one runs a model. Their modules import no heavy library until they load one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
@@ -50,6 +50,13 @@ def abilities_of(source: ModelSource) -> Abilities:
 
 def load_backend(source: ModelSource, settings: LoadSettings, device_name: str | None) -> Backend:
     return _accepting(source)[0].load(source, settings, device_name)
+
+
+def call_between_steps(backend: Backend, work: Callable[[], None]) -> None:
+    """`work` may ask the backend for answers while its search waits. Only a single model in our search can wait."""
+    decoder = getattr(backend, "decoder", None)
+    if decoder is not None and hasattr(decoder, "between_steps"):
+        decoder.between_steps = work
 
 
 def _accepting(source: ModelSource) -> tuple[BackendModule, Abilities]:
