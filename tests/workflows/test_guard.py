@@ -37,8 +37,8 @@ class Script:
         self.choose, self.seen = choose, []
 
     def __call__(self, requests):
-        self.seen += requests
         for index, request in enumerate(requests):
+            self.seen.append(request)
             best, *others = (Translation(ROWS[request.text][code]) for code in self.choose(request).split())
             yield index, replace(best, runners_up=tuple(others))
 
@@ -75,7 +75,39 @@ def test_a_direction_that_keeps_failing_is_steered_at_once_and_a_good_one_never(
     for model in (bad, good):
         assert [each.text for each in translate_all(guard.around(model), requests)] == french
     assert sum(request.direction == DE_FR and not request.steered for request in bad.seen) == 16
-    assert good.seen == requests
+    assert len(good.seen) == len(requests) and set(good.seen) == set(requests)
+
+
+@pytest.mark.parametrize(
+    ("failing", "waited_for", "steered"),
+    [((), 14, 0), ((0,), 15, 0), ((0, 1), 16, 0), ((0, 1, 2), 12, 34), ((13, 14, 15), 16, 34)],
+)
+def test_a_trial_waits_only_for_lines_that_can_change_its_verdict(guard, failing, waited_for, steered):
+    passes = []
+
+    def model(asked):
+        passes.append(answered := [])
+        for index, request in enumerate(asked):
+            answered.append(request)
+            is_wrong = len(passes) == 1 and index in failing
+            yield index, Translation(ROWS[request.text]["en" if is_wrong else request.direction.tgt])
+
+    found = translate_all(guard.around(model), [Request(row["de"], DE_FR) for row in SAMPLE[:50]])
+    assert [each.text for each in found] == [row["fr"] for row in SAMPLE[:50]]
+    assert list(map(len, passes[:2])) == [waited_for, 50 - waited_for]
+    assert sum(request.steered for request in passes[1]) == steered
+
+
+def test_a_trial_takes_the_shortest_lines_that_can_be_judged(guard):
+    texts = [" ".join(["wort"] * count) for count in range(50, 0, -1)]
+    batches = []
+
+    def model(asked):
+        batches.append([len(each.text.split()) for each in asked])
+        return [(index, Translation(ROW["fr"])) for index in range(len(asked))]
+
+    translate_all(guard.around(model), [Request(text, DE_FR) for text in texts])
+    assert batches[0] == list(range(9, 25))
 
 
 def test_without_an_identifier_faults_are_only_reported(guard):

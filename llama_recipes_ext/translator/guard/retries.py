@@ -1,6 +1,5 @@
 """Checking each translation, and trying the failures again."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,7 +14,8 @@ from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.translator.guard.faults import fault, telling_words
 from llama_recipes_ext.translator.guard.lengths import Lengths
-from llama_recipes_ext.translator.guard.words import is_name, words
+from llama_recipes_ext.translator.guard.trials import Trial, trials_of
+from llama_recipes_ext.translator.guard.words import words
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Answer, Request, TooLong, Translation, translate_all
 
@@ -23,8 +23,6 @@ _PIVOT = "en"
 _NO_TRANSLATION = ("empty", "copy", "off-target", "markup")
 _BEYOND_STEERING = ("omission", "numbers", "address", "unknown", "markup", "terms")
 _RUNAWAY = 1.5  # times the source's bytes
-# Once so many of a zero-shot direction's first lines have failed, the others are steered without a plain try.
-_TRIAL_LINES, _TRIAL_FAILURES = 16, 3
 Asked = dict[int, Request]
 Answers = dict[int, Translation]
 
@@ -49,11 +47,11 @@ class Guard:
     def _answer(self, answer: Answer, requests: Sequence[Request]) -> Iterable[tuple[int, Translation]]:
         done = {index: Translation(each.text) for index, each in enumerate(requests) if not words(each.text)}
         asked = {index: request for index, request in enumerate(requests) if index not in done}
-        trials = self._trials(asked)
-        done |= self._attempt(answer, {index: asked[index] for lines in trials for index in lines[:_TRIAL_LINES]})
-        for lines in trials:
-            if sum(_needs_steering(asked[index], done[index]) for index in lines[:_TRIAL_LINES]) >= _TRIAL_FAILURES:
-                asked |= {index: replace(asked[index], steered=True) for index in lines[_TRIAL_LINES:]}
+        trials = trials_of(asked, self.trained) if self.steers and self.trained else []
+        done |= self._tried(answer, asked, trials)
+        for trial in trials:
+            if trial.has_failed:
+                asked |= {index: replace(asked[index], steered=True) for index in trial.others}
         done |= self._attempt(answer, {index: request for index, request in asked.items() if index not in done})
         retries = ((self._through_pivot, _went_wrong), (self._steered, _needs_steering))
         for retry, may_help in retries if self.check else ():
@@ -61,15 +59,17 @@ class Guard:
             done |= {index: again for index, again in retry(answer, failed).items() if _is_better(again, done[index])}
         return done.items()
 
-    def _trials(self, asked: Asked) -> list[list[int]]:
-        """The lines of each zero-shot direction that has enough of them. A name is never steered untried."""
-        if not self.steers or not self.trained:
-            return []
-        lines = defaultdict(list)
-        for index, request in asked.items():
-            if request.direction not in self.trained and not is_name(request.text):
-                lines[request.direction].append(index)
-        return [own for own in lines.values() if len(own) > 2 * _TRIAL_LINES]
+    def _tried(self, answer: Answer, asked: Asked, trials: list[Trial]) -> Answers:
+        """Stragglers that can change no verdict are left to the next pass, where their steps are shared."""
+        lines = [(index, trial) for trial in trials for index in trial.lines]
+        found: Answers = {}
+        for place, translation in answer([asked[index] for index, _ in lines]) if lines else ():
+            index, trial = lines[place]
+            found[index] = self._best_beam(asked[index], translation)
+            trial.record(_needs_steering(asked[index], found[index]))
+            if all(each.may_end for each in trials):
+                break
+        return found
 
     def _steered(self, answer: Answer, failed: Asked) -> Answers:
         untried = {index: replace(each, steered=True) for index, each in failed.items() if not each.steered}
