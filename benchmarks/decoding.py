@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,7 @@ from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.decoding.beams import Job
 from llama_recipes_ext.decoding.with_generate import generate_search
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.modeling.devices import triton_support
 from llama_recipes_ext.translator.engine import Engine
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Request, translate_all
@@ -54,6 +56,11 @@ def ours(trial: Trial, **options: Any) -> Result:
 
 def ours_8bit(trial: Trial) -> Result:
     return ours(trial, quantization="8bit")
+
+
+def ours_triton(trial: Trial) -> Result:
+    os.environ[triton_support.SWITCH] = "1"
+    return ours(trial)
 
 
 def generate(trial: Trial) -> Result:

@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 # All that the check imports, and that torch, transformers and peft do not bring along.
 PACKAGES = (
     *("langcodes", "language_data", "marisa-trie", "fasttext-community", "defusedxml", "sentencex", "sentencepiece"),
+    *("babel", "openpyxl", "et-xmlfile"),
     *("sacrebleu", "portalocker", "colorama", "lxml", "tabulate", "liger-kernel", "fire", "termcolor"),
     *("pytest", "iniconfig", "pluggy", "pygments", "pytest-xdist", "execnet", "hypothesis", "sortedcontainers"),
 )

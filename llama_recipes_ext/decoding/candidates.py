@@ -66,7 +66,7 @@ def best_tokens(
 
 
 def _top(
-    logits: Tensor, onward: int, end_tokens: Tensor, endings: int, watched: Tensor | None
+    logits: Tensor, onward: int, end_tokens: Tensor, endings: int, watched: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Overwrites `logits`."""
     values, tokens = best_tokens(logits, onward, end_tokens, endings, watched)

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from llama_recipes_ext.modeling import attention
+from llama_recipes_ext.modeling.lean.model import LeanModel
 from llama_recipes_ext.modeling.packed_attention import plan_kind
 from llama_recipes_ext.modeling.packing import pack
 
@@ -20,7 +21,7 @@ BATCH_TOKENS = {"cpu": 2048, "cuda": 8192}
 def last_token_states(model: Any, prompts: Prompts, dtype: torch.dtype) -> Tensor:
     """[prompts, hidden] in float32. For an encoder-decoder model, it is the encoder's last layer."""
     fast = attention.has_fast_path(model.config)
-    if fast:
+    if fast and not isinstance(model, LeanModel):
         attention.use_planned_attention(model)
     order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     states = []

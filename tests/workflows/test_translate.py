@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytest
 import transformers
 
 from llama_recipes_ext import Translator, XConstError
+from llama_recipes_ext.translator.engine import Engine
 from llama_recipes_ext.translator.journal import journaled
 from llama_recipes_ext.workflows.translate import command as translate
 from llama_recipes_ext.workflows.translate import work
@@ -156,3 +158,20 @@ def test_refusals_leave_no_output(command, capsys, tmp_path):
     command["input"].write_text("Ja.\n" + "Ja, " * 200)
     assert "in.txt, line 2" in refusal(capsys, "translate", **command)
     assert not command["output"].exists()
+
+
+def test_lines_that_a_pipe_already_holds_are_decoded_together(trained_run, monkeypatch, capfd):
+    reading, writing = os.pipe()
+    os.write(writing, "".join(f"Satz {number}\n" for number in range(20)).encode())
+    sizes, answer = [], Engine.answer
+
+    def answering(self, requests, settings):
+        os.close(writing)  # it stays open until the first answer
+        sizes.append(len(requests))
+        return answer(self, requests, settings)
+
+    monkeypatch.setattr(Engine, "answer", answering)
+    with open(reading) as pipe:
+        monkeypatch.setattr("sys.stdin", pipe)
+        xconst("translate", model=trained_run, src="de", tgt="en", guard=False, max_new_tokens=2)
+    assert sizes == [20] and len(capfd.readouterr().out.splitlines()) == 20

@@ -10,6 +10,8 @@ from torch import Tensor
 from llama_recipes_ext.modeling.attention import Rule
 from llama_recipes_ext.modeling.int8.loops import compiled, exp, f32, inlined, numba
 
+_HEADS_AT_ONCE = 8  # neighbours in a page. Read one by one, each would wait for the memory
+
 
 def store(cache: Tensor, key: Tensor, value: Tensor, rows: Tensor, pages: Tensor) -> None:
     for side, new in enumerate((key, value)):
@@ -58,36 +60,42 @@ def _attend(query: Any, keys: Any, values: Any, seen: Any, weights: Any, output:
 
 @cache
 def _kernel(width: int) -> Any:
-    """With the width as a constant, a head lives in registers."""
+    """With the width as a constant, the innermost loops are a few vector instructions."""
 
     @compiled
     def kernel(cache, query, key, value, written, counts, table, visible, scale, output):  # type: ignore[no-untyped-def]
         sentences, key_heads, beams = key.shape[:3]
-        group = query.shape[1] // key_heads
-        for task in numba.prange(sentences * key_heads):
-            sentence, head = task // key_heads, task % key_heads
+        group, parts = query.shape[1] // key_heads, -(-key_heads // _HEADS_AT_ONCE)
+        for task in numba.prange(sentences * parts):
+            sentence, first = task // parts, task % parts * _HEADS_AT_ONCE
+            heads, count = min(_HEADS_AT_ONCE, key_heads - first), counts[sentence]
             for beam in range(beams):
-                for i in range(width):
-                    cache[written[sentence, beam], 0, head, i] = _narrowed(key[sentence, head, beam, i])
-                    cache[written[sentence, beam], 1, head, i] = _narrowed(value[sentence, head, beam, i])
-            # Fetched in one sweep, in which the reads from memory overlap.
-            count = counts[sentence]
-            keys, values = np.empty((count, width), f32), np.empty((count, width), f32)
+                page = cache[written[sentence, beam]]
+                for head in range(first, first + heads):
+                    for i in range(width):
+                        page[0, head, i] = _narrowed(key[sentence, head, beam, i])
+                        page[1, head, i] = _narrowed(value[sentence, head, beam, i])
+            fetched = np.empty((2, heads, count, width), f32)
             for slot in range(count):
-                page = np.uint64(table[sentence, slot])
-                for i in range(width):
-                    keys[slot, i] = _widened(cache[page, 0, head, i])
-                for i in range(width):
-                    values[slot, i] = _widened(cache[page, 1, head, i])
-            seen, weights, own = np.empty(count, np.uint64), np.empty(count, f32), np.empty(width, f32)
+                for side in range(2):
+                    stored = cache[table[sentence, slot], side, first:]
+                    for head in range(heads):
+                        for i in range(width):
+                            fetched[side, head, slot, i] = _widened(stored[head, i])
+            seen, weights, own = np.empty((beams, count), np.uint64), np.empty(count, f32), np.empty(width, f32)
+            lengths = np.empty(beams, np.int64)
             for beam in range(beams):
-                length = 0
+                lengths[beam] = 0
                 for slot in range(count):
-                    seen[length] = slot
-                    length += visible[sentence, beam, slot]
-                for member in range(head * group, (head + 1) * group):
+                    seen[beam, lengths[beam]] = slot
+                    lengths[beam] += visible[sentence, beam, slot]
+            for member in range(first * group, (first + heads) * group):
+                keys, values = fetched[0, member // group - first], fetched[1, member // group - first]
+                for beam in range(beams):
                     for i in range(width):
                         own[i] = query[sentence, member, beam, i] * f32(scale)
-                    _attend(own, keys, values, seen[:length], weights, output[sentence, beam, member], width)
+                    _attend(
+                        own, keys, values, seen[beam, : lengths[beam]], weights, output[sentence, beam, member], width
+                    )
 
     return kernel
