@@ -14,6 +14,8 @@ from llama_recipes_ext.processes import end_with_parent
 
 def main(words: Sequence[str] | None = None) -> None:
     _log_to_stderr()
+    # torch's idle threads would spin for milliseconds, on cores that their busy partners are waiting for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     if "TORCHELASTIC_RUN_ID" in os.environ:  # ranks would outlive a torchrun that was killed
         end_with_parent()
     try:

@@ -100,7 +100,7 @@ class FinetuneSettings(CorpusSettings):
     quantization: Literal["4bit", "8bit"] | None = flag(None, "QLoRA: quantise the frozen weights", WEIGHTS)
     quantization_config: QuantizationSettings = field(default_factory=QuantizationSettings)
     fp8: bool = flag(False, "multiply by frozen weights in FP8: faster on Ada and Hopper, but not exact", WEIGHTS)
-    mixed_precision: bool | None = flag(None, "compute in 16 bits; by default on GPUs that can", WEIGHTS)
+    mixed_precision: bool | None = flag(None, "compute in 16 bits; by default where the hardware has them", WEIGHTS)
 
     fsdp_config: FsdpSettings = field(default_factory=FsdpSettings)
     token_budget: int | None = flag(None, "tokens per forward pass; by default what fits", NOTHING, at_least=1)

@@ -20,8 +20,8 @@ TARGET_FIELD = "{tgt}"
 @dataclass(frozen=True, kw_only=True)
 class LoadSettings(Settings):
     model: str = flag(str(DEFAULT_RUN), "a run folder, a PEFT adapter or a Hugging Face model", OUTPUT, MODEL)
-    dtype: Precision | None = flag(None, "by default 16 bits on a GPU, and float32 on a CPU", OUTPUT)
-    quantization: Literal["4bit", "8bit"] | None = flag(None, "quantise the base model to fit a small GPU", OUTPUT)
+    dtype: Precision | None = flag(None, "by default 16 bits where the hardware has them", OUTPUT)
+    quantization: Literal["4bit", "8bit"] | None = flag(None, "8bit is faster on a CPU; both fit a smaller GPU", OUTPUT)
     trust_remote_code: bool = flag(False, "run Python code that comes with the model", NOTHING)
 
 

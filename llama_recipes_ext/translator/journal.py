@@ -19,7 +19,7 @@ from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.translator.requests import Answer, Request, Translation
 
 logger = logging.getLogger(__name__)
-_SEARCH_VERSION = 4  # raised when the same model and settings would give other text, so that none is reused
+_SEARCH_VERSION = 3  # raised when the same model and settings would give other text, so that none is reused
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 

@@ -171,7 +171,7 @@ def test_lines_that_a_pipe_already_holds_are_decoded_together(trained_run, monke
         return answer(self, requests, settings)
 
     monkeypatch.setattr(Engine, "answer", answering)
-    with open(reading) as pipe:
+    with os.fdopen(reading) as pipe:
         monkeypatch.setattr("sys.stdin", pipe)
         xconst("translate", model=trained_run, src="de", tgt="en", guard=False, max_new_tokens=2)
     assert sizes == [20] and len(capfd.readouterr().out.splitlines()) == 20

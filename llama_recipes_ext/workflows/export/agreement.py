@@ -16,8 +16,9 @@ from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
+from llama_recipes_ext.modeling.devices.hardware import pick_device
 from llama_recipes_ext.scoring.metrics.chrf import sentence_chrf
-from llama_recipes_ext.translator.backends.registry import load_backend
+from llama_recipes_ext.translator.backends.registry import abilities_of, load_backend
 from llama_recipes_ext.translator.requests import Request, translate_all
 
 LEAST_CHRF = 60  # rounding tips a near tie now and then; a wrong conversion changes nearly every word
@@ -62,7 +63,9 @@ def check_requests(source: ModelSource, target: str | None, settings: ExportSett
 
 def greedy(source: ModelSource, requests: Sequence[Request], settings: ExportSettings) -> list[str]:
     """Without beams, so that only the weights are compared: CTranslate2's beam search stops by another rule."""
-    backend = load_backend(source, LoadSettings(trust_remote_code=settings.trust_remote_code), settings.device)
+    is_exact = pick_device(settings.device).type == "cpu" and abilities_of(source).has_torch_weights
+    load = LoadSettings(dtype="float32" if is_exact else None, trust_remote_code=settings.trust_remote_code)
+    backend = load_backend(source, load, settings.device)
     found = translate_all(partial(backend.answer, settings=DecodingSettings(beam_size=1)), requests)
     # The next model needs this one's memory, and CTranslate2 cannot use what PyTorch keeps in reserve.
     del backend
