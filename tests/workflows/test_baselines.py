@@ -111,9 +111,9 @@ def test_ctrl_c_while_the_server_hangs_then_resuming_without_torch(command, serv
 
 
 def test_cut_empty_and_many_lined_answers(server, tmp_path, capsys):
-    answers = {"a": completion("Un\ndeux "), "b": completion("Tro", "length"), "{c} d": completion(None)}
+    answers = {"a": completion("Un\ndeux "), "b": completion("Tro", "length"), "{ c d": completion(None)}
     server.reply = lambda call: answers[call.source]
-    (tmp_path / "in").write_text("a\n\nb\n{c} d\n")
+    (tmp_path / "in").write_text("a\n\nb\n{ c d\n")
     paths = {"input": tmp_path / "in", "output": tmp_path / "out"}
     xconst("translate", model="any", endpoint=server.url, src="de", tgt="fr", max_new_tokens=2, **paths)
     assert lines(paths["output"]) == ["Un deux", "", "Tro", ""]
