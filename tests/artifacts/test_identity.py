@@ -127,7 +127,7 @@ def hub(here, monkeypatch):
 
 def test_a_hub_model_is_pinned_to_its_commit(hub, capsys):
     def embeddings(model, **options):
-        return Translator.load(model, **options).backend.decoder.model.get_input_embeddings().weight
+        return Translator.load(model, **options).backend.decoder.model.embeddings
 
     job = LORA | {"model_name": "owner/model"}
     xconst("finetune", **job)

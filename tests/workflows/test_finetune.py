@@ -128,8 +128,8 @@ def test_lossy_frozen_weights_train_and_the_adapter_merges_into_the_exact_base(j
     xconst("finetune", **lora | {"output_dir": tmp_path / "exact"})
     ours, exact = ([row["loss"] for row in metrics(run)] for run in (job["output_dir"], tmp_path / "exact"))
     assert ours != exact and ours == pytest.approx(exact, rel=0.03) and ours[-1] < ours[0]
-    layer = Translator.load(job["output_dir"], device="cpu").backend.decoder.model.model.layers[0]
-    assert layer.mlp.up_proj.weight.to_dense().equal(weights(base_model)["model.layers.0.mlp.up_proj.weight"])
+    layer = Translator.load(job["output_dir"], device="cpu").backend.decoder.model.layers[0]
+    assert layer.out.packed.to_dense().equal(weights(base_model)["model.layers.0.self_attn.o_proj.weight"])
     if "quantization" in lossy:
         assert Translator.load(job["output_dir"], **lossy).translate(["Ja."], "de", "en", max_new_tokens=4)[0]
 

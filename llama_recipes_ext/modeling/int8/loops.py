@@ -91,3 +91,15 @@ def gate(both: Rows, output: Rows) -> None:
         own, up, result = both[row], both[row, width:], output[row]
         for i in range(width):
             result[i] = own[i] * up[i] / (f32(1) + exp(-own[i]))
+
+
+@compiled
+def rotate(x: Rows, cos: Rows, signed_sin: Rows) -> None:
+    """The rotary embedding of [tokens, heads, width], in place."""
+    half = x.shape[2] // 2
+    for token in numba.prange(len(x)):
+        for head in range(x.shape[1]):
+            for i in range(half):
+                c, s = cos[token, 0, 0, i], signed_sin[token, 0, 1, i]
+                a, b = x[token, head, i], x[token, head, half + i]
+                x[token, head, i], x[token, head, half + i] = a * c - b * s, b * c + a * s

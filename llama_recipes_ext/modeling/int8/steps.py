@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from llama_recipes_ext.modeling.fused.layer import Between
 from llama_recipes_ext.modeling.int8 import loops
 from llama_recipes_ext.modeling.int8.product import Int8Product
-from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
+from llama_recipes_ext.modeling.lean.steps import Steps
 
 
 def _normed(x: Tensor, gain: Tensor, epsilon: float) -> Tensor:
@@ -16,12 +17,15 @@ def _normed(x: Tensor, gain: Tensor, epsilon: float) -> Tensor:
     return torch.from_numpy(output.reshape(x.shape))
 
 
+def _rotated(x: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
+    loops.rotate(x.numpy(), cos.numpy(), signed_sin.numpy())
+    return x
+
+
 def _gated(both: Tensor) -> Tensor:
     output = np.empty((len(both), both.shape[1] // 2), np.float32)
     loops.gate(both.numpy(), output)
     return torch.from_numpy(output)
 
 
-INT8_STEPS = FLOAT_STEPS._replace(
-    product=Int8Product, between=FLOAT_STEPS.between._replace(normed=_normed, gated=_gated)
-)
+INT8_STEPS = Steps(Int8Product, Between(_normed, _rotated, _gated))
