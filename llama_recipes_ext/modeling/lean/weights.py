@@ -17,6 +17,7 @@ _LORA_FACTOR = re.compile(r"base_model\.model\.(model\.layers\.\d+\.\w+\.\w+_pro
 _PLAIN_LORA = {
     *("r", "lora_alpha", "lora_dropout", "target_modules", "bias", "init_lora_weights", "inference_mode", "peft_type"),
     *("task_type", "base_model_name_or_path", "revision", "peft_version", "megatron_core", "qalora_group_size"),
+    "auto_mapping",
 }
 
 
