@@ -139,7 +139,7 @@ def llama_cpp(trial: Trial) -> Result:
         rows = [line for line in (printed.stdout + printed.stderr).splitlines() if line.startswith('{"')]
         return float(size / json.loads(rows[-1])["t"])
 
-    rates, note = at_best_batch_size(rate, trial.case.batch_sizes[:1], trial.repeats)
+    rates, note = at_best_batch_size(rate, trial.case.batch_sizes, trial.repeats)
     return Result(rates, UNIT, note)
 
 

@@ -26,7 +26,7 @@ def test_it_is_the_same_run_unless_its_files_have_changed(job, tmp_path, monkeyp
     if is_older:
         path = Path(job["output_dir"], "xconst_run.json")
         record = json.loads(path.read_text())
-        del record["data"]["keeps_tags"]
+        del record["data"]["keeps_tags"], record["settings"]["join_regions"]
         path.write_text(json.dumps(record))
         xconst("finetune", **job)
         assert "already finished" in capsys.readouterr().err
