@@ -1,5 +1,7 @@
 """Find the command, read its flags, run it, and turn what users can fix into one line on standard error."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -16,6 +18,7 @@ def main(words: Sequence[str] | None = None) -> None:
     _log_to_stderr()
     # torch's idle threads would spin for milliseconds, on cores that their busy partners are waiting for.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    atexit.register(gc.freeze)  # or Python searches all that torch has made for garbage, only to exit
     if "TORCHELASTIC_RUN_ID" in os.environ:  # ranks would outlive a torchrun that was killed
         end_with_parent()
     try:
