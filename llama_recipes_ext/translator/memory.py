@@ -13,6 +13,7 @@ from llama_recipes_ext.data.reading.corpus import Corpus, one_line
 from llama_recipes_ext.documents.layout import without_breaks
 from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.documents.terms import words_in
+from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 
 _CLOSE = 0.6  # of the words. Further off, a model starts to take over the example's meaning
@@ -30,8 +31,10 @@ class Memory:
         """Of several translations of one source, the commonest counts, and of those the last."""
         settings = CorpusSettings(data_path=(str(path),), directions=(str(direction),), encoding=encoding)
         targets = defaultdict(list)
-        for pair in Corpus(settings, tidy=str.strip).pairs():
+        for pair in Corpus(settings, may_lack_directions=True, tidy=str.strip).pairs():
             targets[_key(pair.source)].append(pair.target)
+        if not targets:
+            raise XConstError(f"The memory {path} has no translations for {direction}.")
         return cls({source: Counter(reversed(own)).most_common(1)[0][0] for source, own in targets.items()})
 
     def exact(self, text: str) -> str | None:

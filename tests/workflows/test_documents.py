@@ -182,6 +182,7 @@ def test_python_takes_a_glossary_for_each_text_and_a_memory(trained_run, tmp_pat
         ("a.tsv", "Hi", {"review": "a.tsv", "format": "text"}, "--review a.tsv is the input"),
         ("a.txt", "Hi", {"review": "r.tsv", "output": "r.tsv"}, "written twice"),
         ("in/a.txt", "Hi", {"input": "in", "output": "."}, "whose files it could replace"),
+        ("a.tsv", "en\tfr\nHi\tSalut", {"memory": "a.tsv", "format": "text"}, "a.tsv has no translations for en-de"),
         ("in/a.doc", "Hi", {"input": "in"}, "holds no translatable file"),
     ],
 )
