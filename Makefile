@@ -28,7 +28,7 @@ lint: $(VENV)/.test
 
 test: lint $(VENV)/.llama-recipes
 	comet=$$($(BIN)/xconst setup-comet) && XCONST_COMET_PYTHON="$$comet" \
-	XCONST_TEST_LLAMA_RECIPES="$(abspath $(VENV))/llama-recipes" OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 $(ARGS)
+	XCONST_TEST_LLAMA_RECIPES="$(abspath $(VENV))/llama-recipes" OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)
