@@ -18,7 +18,7 @@ def main(words: Sequence[str] | None = None) -> None:
     _log_to_stderr()
     # torch's idle threads would spin for milliseconds, on cores that their busy partners are waiting for.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    atexit.register(gc.freeze)  # or Python searches all that torch has made for garbage, only to exit
+    atexit.register(_skip_last_collection)
     if "TORCHELASTIC_RUN_ID" in os.environ:  # ranks would outlive a torchrun that was killed
         end_with_parent()
     try:
@@ -32,6 +32,12 @@ def main(words: Sequence[str] | None = None) -> None:
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+def _skip_last_collection() -> None:
+    """Python would search all that torch has made for garbage, only to exit. Triton reports what is left as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _dispatch(words: list[str]) -> None:
