@@ -37,12 +37,12 @@ CPU = [
     Case(
         "train-lora", SMALL, ("ours", "padded"), 16, "training", batch_sizes=(1, 2), targets={("ours", "padded"): 1.5}
     ),
-    Case("beam", SMALL, _IN_8_BITS, 24, text="german", batch_sizes=(12,)),
-    Case("greedy", SMALL, _WITH_LLAMA_CPP, 96, text="german", beam_size=1, batch_sizes=(24,)),
+    Case("beam", SMALL, _IN_8_BITS, 24, text="german", batch_sizes=(2, 4, 12)),
+    Case("greedy", SMALL, _WITH_LLAMA_CPP, 96, text="german", beam_size=1, batch_sizes=(12, 24, 48)),
     Case("one-at-a-time", SMALL, _IN_8_BITS, 6, text="german", batch_sizes=(1,), one_at_a_time=True),
     Case("one-greedy", SMALL, _WITH_LLAMA_CPP, 6, text="german", beam_size=1, batch_sizes=(1,), one_at_a_time=True),
-    Case("beam-1.7b", LARGE, _IN_8_BITS, 12, text="german", batch_sizes=(6,)),
-    Case("greedy-1.7b", LARGE, _WITH_LLAMA_CPP, 32, text="german", beam_size=1, batch_sizes=(16,)),
+    Case("beam-1.7b", LARGE, _IN_8_BITS, 12, text="german", batch_sizes=(2, 6)),
+    Case("greedy-1.7b", LARGE, _WITH_LLAMA_CPP, 32, text="german", beam_size=1, batch_sizes=(8, 16)),
     Case("one-at-a-time-1.7b", LARGE, _IN_8_BITS, 3, text="german", batch_sizes=(1,), one_at_a_time=True),
     Case(
         "one-greedy-1.7b", LARGE, _WITH_LLAMA_CPP, 3, text="german", beam_size=1, batch_sizes=(1,), one_at_a_time=True

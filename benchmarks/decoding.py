@@ -86,7 +86,9 @@ def ctranslate2(trial: Trial) -> Result:
             ).result()
     cores = torch.get_num_threads()
     layouts = dict.fromkeys([(1, cores), (1, cores) if trial.case.one_at_a_time else (cores, 1)])
-    return max((_ctranslate2(trial, folder, *layout) for layout in layouts), key=lambda result: median(result.values))
+    results = [_ctranslate2(trial, folder, *layout) for layout in layouts]
+    best = max(results, key=lambda result: median(result.values))
+    return replace(best, note="; ".join(result.note for result in results))
 
 
 def _ctranslate2(trial: Trial, folder: Path, workers: int, threads: int) -> Result:
