@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from llama_recipes_ext import prompts
 from llama_recipes_ext.artifacts.runs import DEFAULT_RUN
@@ -13,7 +13,18 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import parse_language
 
 Precision = Literal["float32", "bfloat16", "float16"]
-DocumentFormat = Literal["po", "xliff", "json", "html", "markdown", "srt", "vtt", "text"]
+# format: (its module in documents/formats, its endings)
+DOCUMENT_FORMATS = {
+    "po": ("po", "po pot"),
+    "xliff": ("xliff", "xlf xliff"),
+    "json": ("json_resource", "json arb"),
+    "html": ("html", "html htm xhtml"),
+    "markdown": ("markdown", "md markdown"),
+    "srt": ("subtitles", "srt"),
+    "vtt": ("subtitles", "vtt"),
+    "text": ("text", "txt"),
+}
+DocumentFormat: Any = Literal[tuple(DOCUMENT_FORMATS)]
 TARGET_FIELD = "{tgt}"
 
 

@@ -18,7 +18,6 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import attention
 from llama_recipes_ext.modeling.devices.hardware import GIB, free_memory
 from llama_recipes_ext.modeling.lean.model import LeanModel
-from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
 
 logger = logging.getLogger(__name__)
 MOST_BEAMS = {"cpu": 160, "cuda": 2048}  # larger batches are no faster
@@ -108,7 +107,7 @@ def _prepared(model: Any, triton: bool) -> Callable[[Any, torch.dtype, int, bool
     if model.config.is_encoder_decoder:
         return CachedSeq2Seq
     if isinstance(model, LeanModel):
-        return CachedModel if model.steps is FLOAT_STEPS else partial(PagedModel, kernels="cpu_kernel")
+        return partial(PagedModel, kernels="cpu_kernel") if model.steps.has_numba else CachedModel
     attention.use_planned_attention(model)
     if not triton:
         return CachedModel

@@ -63,7 +63,7 @@ def parse_regional(text: str) -> str:
 @lru_cache(maxsize=4096)
 def find_regional(text: str) -> str | None:
     code = find_language(text)
-    return f"{code}_{region}" if code not in (None, "en") and (region := _region_in(text)) else code
+    return f"{code}_{region}" if code not in (None, "en") and (region := region_in(text)) else code
 
 
 @lru_cache(maxsize=4096)
@@ -84,7 +84,7 @@ def language_tag(text: str) -> str:
     base, _, unusual_script = parse_language(text).partition("_")
     written = _as_written(text) or Language.make()
     script = written.script if base in _SCRIPT_BY_REGION else unusual_script
-    return "-".join(filter(None, [base, script, _region_in(text)]))
+    return "-".join(filter(None, [base, script, region_in(text)]))
 
 
 @cache
@@ -160,7 +160,7 @@ def _as_written(text: str) -> Language | None:
     return _from_tag(_COUNTRIES.get(text.lower(), text)) or _from_name(text)
 
 
-def _region_in(text: str) -> str | None:
+def region_in(text: str) -> str | None:
     written = _as_written(text)
     # langcodes takes Dari for Persian of Afghanistan.
     return written.territory if written and find_language(text) != "prs" else None

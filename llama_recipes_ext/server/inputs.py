@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from llama_recipes_ext.config.translation import DOCUMENT_FORMATS
 from llama_recipes_ext.documents.document import Document, Order, Original
-from llama_recipes_ext.documents.formats.registry import FORMATS, check_is_plain, format_by_ending, read_document
+from llama_recipes_ext.documents.formats.registry import check_is_plain, format_by_ending, read_document
 from llama_recipes_ext.documents.formats.text import PlainText
 from llama_recipes_ext.errors import XConstError, printable
 from llama_recipes_ext.server.fields import Fields, Upload, invalid, texts_in
 
-ENDINGS = [f".{ending}" for _, endings in FORMATS.values() for ending in endings.split()]
+ENDINGS = [f".{ending}" for _, endings in DOCUMENT_FORMATS.values() for ending in endings.split()]
 _LONGEST_STEM = 100
 _MARKS_A_TEXT = 100
 _ADVICE_ON_FLAGS = re.compile(r"(?:, or give its own encoding|\. Give its --format).*")  # a client has none

@@ -24,8 +24,13 @@ class Opened(NamedTuple):
     most_cache: float = math.inf  # bytes
 
 
+def is_own_int8(settings: LoadSettings, device: torch.device) -> bool:
+    """On a GPU, 8 bits are bitsandbytes'."""
+    return device.type == "cpu" and settings.quantization == "8bit"
+
+
 def open_model(source: ModelSource, settings: LoadSettings, device: torch.device) -> Opened:
-    own_int8 = device.type == "cpu" and settings.quantization == "8bit"
+    own_int8 = is_own_int8(settings, device)
     dtype, model = hardware.pick_dtype(device, settings.dtype), None
     if own_int8:
         require("numba", "--quantization 8bit", extra="quantization")

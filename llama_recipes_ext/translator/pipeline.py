@@ -6,7 +6,7 @@ as a whole, and stays as it was if its codes are wrong.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from llama_recipes_ext.artifacts.model_source import ModelSource
@@ -48,7 +48,9 @@ class Draft:
     def __post_init__(self) -> None:
         self.whole.check_size()
         self._skeleton = Skeleton(self.whole.text)
-        self._remembered = self.aids.recall(self.whole.text)
+        # Most texts are one line and one sentence, and are asked about as each.
+        self._recall, self._terms_in = cache(self.aids.recall), cache(self.aids.terms_in)
+        self._remembered = self._recall(self.whole.text)
         self._marked = Marked.of_text(self.whole.text)
         lines = [] if self._remembered else layout.lines(self._marked.text)
         self._lines = {line: self._sentences(line.text) for line in lines}
@@ -60,7 +62,7 @@ class Draft:
         translation = self._from_memory(self._remembered) if self._remembered else self._assembled(iter(decoded))
         if refusal := self._refusal(translation.text, decoded):
             return Translation(source, refusal, untranslated=True)
-        missing = [term.targets[0] for term in self.aids.terms_in(source) if not term.is_used_in(translation.text)]
+        missing = [term.targets[0] for term in self._terms_in(source) if not term.is_used_in(translation.text)]
         fault = translation.fault if translation.fault not in ("terms", "markup") else None
         return replace(translation, fault=fault or ("terms" if missing else None), missing_terms=tuple(missing))
 
@@ -84,12 +86,12 @@ class Draft:
             before, text, after = unwrapped(text)
             is_only_codes = bool(self._skeleton.codes) and not has_letters(CODE.sub("", text))
             known = Translation(text) if is_only_codes else self._recalled(text)
-        request = replace(self.whole, text=text, terms=self.aids.terms_in(text), barred=self._skeleton.barred)
+        request = replace(self.whole, text=text, terms=self._terms_in(text), barred=self._skeleton.barred)
         request = request if known else replace(request, examples=self.aids.examples_for(text))
         return _Sentence(piece, before, request, after, known)
 
     def _recalled(self, text: str) -> Translation | None:
-        found = self.aids.recall(text)
+        found = self._recall(text)
         return None if found is None else Translation(found, remembered=True)
 
     def _from_memory(self, found: str) -> Translation:

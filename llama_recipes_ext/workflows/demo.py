@@ -16,7 +16,6 @@ from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
-from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.reporting.formats import terminal_table
 from llama_recipes_ext.reporting.tables import comparison
 from llama_recipes_ext.scoring.report import Report
@@ -60,7 +59,6 @@ def _line(cells: Iterable[str]) -> str:
 
 def _train_and_test(settings: DemoSettings, alpha: float, run: Path, data: Path, directions: tuple[str, ...]) -> Report:
     logger.info(f"\nTraining with alpha {alpha:g} on {', '.join(directions)}")
-    fast = hardware.has_bfloat16(hardware.pick_device())
     gc.collect()  # the last model, so that a laptop holds only one at a time
     train(
         FinetuneSettings(
@@ -74,7 +72,6 @@ def _train_and_test(settings: DemoSettings, alpha: float, run: Path, data: Path,
             lora_config=LoraSettings(target_modules=("down_proj", "q_proj", "v_proj")),
             lr=1e-3,
             lr_schedule="linear",
-            mixed_precision=fast,
             pairs_per_step=8,
             max_train_step=settings.max_train_step,
             run_validation=False,
@@ -89,7 +86,6 @@ def _train_and_test(settings: DemoSettings, alpha: float, run: Path, data: Path,
             metrics=("bleu", "chrf", "off_target"),
             lid_model=data / "lid.bin",
             beam_size=1,
-            dtype="bfloat16" if fast else None,
             pivot=None,
             output_dir=run / "evaluations" / "test",
             overwrite=True,

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
+from llama_recipes_ext.config.translation import DOCUMENT_FORMATS
 from llama_recipes_ext.documents.codes import text_and_codes
 from llama_recipes_ext.documents.document import Order, Original
-from llama_recipes_ext.documents.formats.registry import FORMATS, read_document
+from llama_recipes_ext.documents.formats.registry import read_document
 from llama_recipes_ext.documents.skeleton import Skeleton
 
 AWKWARD = ['"', "'", "\\", "\\n", "&", "&amp;", "<", ">", "]]>", "-->", "%", "{", "}", "#", "|", "@", "$", "\x04", "\t"]
@@ -41,7 +42,7 @@ def opened(name, content, tgt="de", earlier=None, src="en"):
         return Original(Path(name), data if isinstance(data, bytes) else data.encode())
 
     ending = name.rpartition(".")[2]
-    format_name = next(key for key, (_, endings) in FORMATS.items() if ending in endings.split())
+    format_name = next(key for key, (_, endings) in DOCUMENT_FORMATS.items() if ending in endings.split())
     return read_document(
         original(content), format_name, Order(src, tgt, None if earlier is None else original(earlier))
     )

@@ -4,24 +4,12 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from llama_recipes_ext.config.translation import DOCUMENT_FORMATS
 from llama_recipes_ext.documents.document import Document, Order, Original
 from llama_recipes_ext.documents.lines import plain_name
 from llama_recipes_ext.errors import XConstError
 
-# format: (its module in this folder, its endings)
-FORMATS = {
-    "po": ("po", "po pot"),
-    "xliff": ("xliff", "xlf xliff"),
-    "json": ("json_resource", "json arb"),
-    "html": ("html", "html htm xhtml"),
-    "markdown": ("markdown", "md markdown"),
-    "srt": ("subtitles", "srt"),
-    "vtt": ("subtitles", "vtt"),
-    "text": ("text", "txt"),
-}
-
-
-_BY_ENDING = {ending: name for name, (_, endings) in FORMATS.items() for ending in endings.split()}
+_BY_ENDING = {ending: name for name, (_, endings) in DOCUMENT_FORMATS.items() for ending in endings.split()}
 # Read as lines, these would come out with their keys and syntax translated.
 _UNSUPPORTED = (
     "adoc ass csv dita doc docx dtd epub ftl idml ini ipynb js json5 jsonc jsonl jsx mdx mo mqxliff odp ods odt pdf "
@@ -31,7 +19,7 @@ _UNSUPPORTED = (
 _STRUCTURED_START = re.compile(
     r'\s*(?:<\?xml\b|<!doctype\b|<html\b|msg(?:id|ctxt) "|WEBVTT|%PDF-|[{\[]\s*$|\[?\{\s*")', re.I
 )
-_CHOICES = f"{', '.join(FORMATS)}. With --format text, each whole line is translated."
+_CHOICES = f"{', '.join(DOCUMENT_FORMATS)}. With --format text, each whole line is translated."
 
 
 def format_by_ending(path: Path) -> str | None:
@@ -56,4 +44,4 @@ def _ending(path: Path) -> str:
 
 
 def read_document(original: Original, format_name: str, order: Order) -> Document:
-    return import_module(f"{__package__}.{FORMATS[format_name][0]}").read(original, order)
+    return import_module(f"{__package__}.{DOCUMENT_FORMATS[format_name][0]}").read(original, order)

@@ -1,17 +1,14 @@
 """Whether the language that a catalogue states is the one that is wanted."""
 
-import re
 from pathlib import Path
 
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import find_language
-
-_REGION = re.compile(r"(?<=[-_])(?:[A-Z]{2}|\d{3})\b")
+from llama_recipes_ext.languages.codes import find_language, region_in
 
 
 def is_language(stated: str, tag: str) -> bool:
     """A plain language matches each of its regions, but two regions differ."""
-    regions = {*_REGION.findall(stated.upper()), *_REGION.findall(tag.upper())}
+    regions = {region_in(stated), region_in(tag)} - {None}
     return find_language(stated) == find_language(tag) and len(regions) < 2
 
 

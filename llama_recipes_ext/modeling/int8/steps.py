@@ -28,4 +28,4 @@ def _gated(both: Tensor) -> Tensor:
     return torch.from_numpy(output)
 
 
-INT8_STEPS = Steps(Int8Product, Between(_normed, _rotated, _gated))
+INT8_STEPS = Steps(Int8Product, Between(_normed, _rotated, _gated), has_numba=True)

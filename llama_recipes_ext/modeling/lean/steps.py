@@ -14,6 +14,7 @@ from llama_recipes_ext.modeling.products import FloatProduct, Product
 class Steps(NamedTuple):
     product: Callable[[Tensor, Tensor | None, torch.dtype], Product]  # from a weight and a bias
     between: Between
+    has_numba: bool = False  # which the paged cache needs on a CPU
 
 
 def _rotated(x: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:

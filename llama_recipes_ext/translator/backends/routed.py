@@ -25,14 +25,11 @@ def abilities(source: ModelSource) -> Abilities | None:
 
 
 def load(source: ModelSource, settings: LoadSettings, device_name: str | None) -> Backend:
-    is_own_int8 = settings.quantization == "8bit" and _is_cpu(device_name)
-    return RoutedBackend(source, lambda member: load_backend(member, settings, device_name), merges=is_own_int8)
-
-
-def _is_cpu(device_name: str | None) -> bool:
     from llama_recipes_ext.modeling.devices.hardware import pick_device
+    from llama_recipes_ext.translator.opening import is_own_int8
 
-    return pick_device(device_name).type == "cpu"
+    merges = is_own_int8(settings, pick_device(device_name))
+    return RoutedBackend(source, lambda member: load_backend(member, settings, device_name), merges)
 
 
 class RoutedBackend:
