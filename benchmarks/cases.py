@@ -64,11 +64,11 @@ GPU = [
         "training",
         targets={("ours", "paper_recipe"): 12, ("ours", "packed_liger"): 1.3, ("ours_fp8", "packed_liger"): 2},
     ),
-    Case("beam", "llama-7b", (*_BOTH, "ours_triton"), 2048, batch_sizes=(32, 64), targets={_BOTH: 8}),
+    Case("beam", "llama-7b", (*_BOTH, "ours_without_triton"), 2048, batch_sizes=(32, 64), targets={_BOTH: 8}),
     Case(
         "one-at-a-time",
         "llama-7b",
-        (*_BOTH, "ours_triton"),
+        (*_BOTH, "ours_without_triton"),
         6,
         batch_sizes=(1,),
         one_at_a_time=True,

@@ -58,8 +58,8 @@ def ours_8bit(trial: Trial) -> Result:
     return ours(trial, quantization="8bit")
 
 
-def ours_triton(trial: Trial) -> Result:
-    os.environ[triton_support.SWITCH] = "1"
+def ours_without_triton(trial: Trial) -> Result:
+    os.environ[triton_support.SWITCH] = "0"
     return ours(trial)
 
 
@@ -75,7 +75,7 @@ def generate(trial: Trial) -> Result:
 
 
 def ctranslate2(trial: Trial) -> Result:
-    """In int8, with all cores on one batch or with a batch on each, whichever is faster."""
+    """In int8, with all cores on one batch or with one core a batch, whichever is faster."""
     import ctranslate2
 
     folder = Path(trial.scratch, "ct2", trial.model)
@@ -85,7 +85,7 @@ def ctranslate2(trial: Trial) -> Result:
                 ctranslate2.converters.TransformersConverter(trial.model).convert, str(folder), None, "int8"
             ).result()
     cores = torch.get_num_threads()
-    layouts = dict.fromkeys([(1, cores), (1, cores) if trial.case.one_at_a_time else (cores, 1)])
+    layouts = dict.fromkeys([(1, cores), (1 if trial.case.one_at_a_time else cores, 1)])
     results = [_ctranslate2(trial, folder, *layout) for layout in layouts]
     best = max(results, key=lambda result: median(result.values))
     return replace(best, note="; ".join(result.note for result in results))

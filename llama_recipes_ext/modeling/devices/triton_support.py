@@ -7,13 +7,13 @@ from functools import cache
 import torch
 
 logger = logging.getLogger(__name__)
-SWITCH = "XCONST_TRITON"  # they are off until they have passed on a GPU
+SWITCH = "XCONST_TRITON"  # 0 turns them off
 
 
 @cache
 def has_triton(device: torch.device) -> bool:
     """It needs Ampere or later, and a C compiler with Python's headers, which only a trial shows."""
-    if os.environ.get(SWITCH) != "1":
+    if os.environ.get(SWITCH) == "0":
         return False
     if device.type != "cuda" or torch.version.hip or torch.cuda.get_device_capability(device)[0] < 8:
         return False
