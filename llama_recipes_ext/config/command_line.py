@@ -8,7 +8,7 @@ only collects them, as quoted text, and the lists, the types, the checks and the
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import fire
 
@@ -16,10 +16,8 @@ from llama_recipes_ext.config.fields import Flag, Settings, flags_of
 from llama_recipes_ext.config.values import BOOLEANS, items_in, without_none
 from llama_recipes_ext.errors import XConstError, did_you_mean
 
-S = TypeVar("S", bound=Settings)
 
-
-def parse_flags(kind: type[S], words: Sequence[str], command: str = "xconst") -> S:
+def parse_flags[S: Settings](kind: type[S], words: Sequence[str], command: str = "xconst") -> S:
     """Read `--name value`, `--name=value`, a bare `--name` for true, and `--group.name` for nested settings."""
     if {"-h", "--help"} & set(words):
         print(_help(kind, command))

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum, auto
 from functools import cache, reduce
-from typing import Any, ClassVar, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, cast, get_type_hints
 
 from llama_recipes_ext.config.values import converted
 from llama_recipes_ext.errors import XConstError
 
-T = TypeVar("T")
 REQUIRED: Any = object()
 
 
@@ -35,7 +34,7 @@ WEIGHTS, DATA, OUTPUT, SCORES, NOTHING = Effect
 MODEL, CORPUS, FILE = Input
 
 
-def flag(
+def flag[T](
     default: T,
     help: str,
     affects: Effect,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.fields import Settings
@@ -19,8 +19,6 @@ from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.paragraphs import Splitter
 from llama_recipes_ext.translator.pipeline import Draft, checking, translate_drafts
 from llama_recipes_ext.translator.requests import Request, Translation, warn_of_faults, warn_of_untrained
-
-S = TypeVar("S", bound=Settings)
 
 
 class Translator:
@@ -96,7 +94,7 @@ def _aids(directions: list[Direction], glossary: Any, memory: str | Path | None)
     return [Aids(own, memories[direction]) for own, direction in zip(glossaries, directions, strict=True)]
 
 
-def _settings(kind: type[S], options: dict[str, Any]) -> S:
+def _settings[S: Settings](kind: type[S], options: dict[str, Any]) -> S:
     known = [setting.name for setting in fields(kind)]
     for name in options.keys() - known:
         raise XConstError(f"There is no option {name}.{did_you_mean(name, known)}")

@@ -28,7 +28,8 @@ def test_a_failed_setup_is_never_used_and_the_same_command_finishes_it(tmp_path,
     wheels.mkdir()
     for name, value in {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels), "PIP_CONFIG_FILE": "/dev/null"}.items():
         monkeypatch.setenv(name, value)
-    others = [("setuptools", "81.0"), ("pytorch_lightning", "2.9"), ("sentencepiece", "0.2.1")]
+    others = [("setuptools", "81.0"), ("pytorch_lightning", "2.9"), ("torchmetrics", "0.10")]
+    others += [(name, "1.0") for name in ("transformers", *filter(str.isalpha, environment.REQUIREMENTS))]
     for name, release in [("torch", TORCH), ("torch", "99.0"), *others]:
         add_wheel(wheels, name, release, f"stand_in_for_{name}")
     add_wheel(wheels, "unbabel_comet", "2.2.7", "not_comet")

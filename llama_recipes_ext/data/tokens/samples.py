@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.languages.codes import Direction
@@ -11,10 +10,9 @@ MOST = 2000  # sentences of a language
 MOST_PAIRS = 400  # of a direction
 _LONGEST = 300  # characters kept of each
 Sentences = dict[str, list[str]]  # by language
-T = TypeVar("T")
 
 
-class Smallest(Generic[T]):
+class Smallest[T]:
     """The values with the smallest keys, in bounded memory."""
 
     def __init__(self, most: int) -> None:

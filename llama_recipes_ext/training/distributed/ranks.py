@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +15,6 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling.devices.hardware import usable_gpus
 from llama_recipes_ext.modeling.torch_internals import release_process_groups
 
-T = TypeVar("T")
 _PATIENCE = timedelta(hours=2)  # the other ranks wait this long while the first downloads a model
 
 
@@ -44,7 +43,7 @@ class Ranks:
     def wait(self) -> None:
         self.reduce([0])
 
-    def on_main(self, work: Callable[[], T]) -> T:
+    def on_main[T](self, work: Callable[[], T]) -> T:
         """Run `work` on the first rank. Every rank gets its result, or its error."""
         if self.size == 1:
             return work()

@@ -3,14 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from llama_recipes_ext.errors import XConstError, did_you_mean
 from llama_recipes_ext.scoring.metrics.registry import FIGURES
 
-T = TypeVar("T")
 Flags = dict[str, list[str]]
 Grid = dict[str, dict[str, Flags]]  # axis, label, what that label sets
 _MOST_BYTES = 2**18
@@ -94,7 +93,7 @@ def _axis(name: str, node: "_Node") -> dict[str, Flags]:
     return options
 
 
-def _spec(kind: type[T], node: "_Node", grid: Grid) -> T:
+def _spec[T](kind: type[T], node: "_Node", grid: Grid) -> T:
     given = node.mapping([spec.name for spec in fields(kind)])  # type: ignore[arg-type]
     if "title" not in given:
         raise node.error("it needs a title.")

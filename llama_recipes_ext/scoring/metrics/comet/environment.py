@@ -1,4 +1,4 @@
-"""COMET's own Python environment. unbabel-comet needs older transformers and numpy than the rest of the toolkit."""
+"""COMET's own Python environment. unbabel-comet needs an older transformers than the rest of the toolkit."""
 
 import logging
 import os
@@ -13,12 +13,16 @@ from llama_recipes_ext.files import build_lock, cache_dir, remove
 
 logger = logging.getLogger(__name__)
 
+COMET = "unbabel-comet==2.2.7"
+# What it imports. Its own list asks for a numpy and a protobuf that have no builds for today's Python.
 REQUIREMENTS = (
-    "unbabel-comet==2.2.7",
+    *("entmax", "numpy", "pandas", "protobuf", "sacrebleu", "scipy", "sentencepiece"),
     "pytorch-lightning>=2.6.6,<3",  # refuses a checkpoint that names code to run
-    "sentencepiece<0.2.2",  # 0.2.3 needs a newer protobuf than comet allows
     "setuptools<82",  # the last with pkg_resources
+    "torchmetrics<0.11",
+    "transformers<5",
 )
+WORKER = Path(__file__).with_name("worker.py")
 # An environment cannot be moved once built, so this file, not a temporary name, says that one is not whole yet.
 UNFINISHED = "xconst-setup-unfinished"
 _LIST_PACKAGES = "import importlib.metadata as m\nfor d in m.distributions(): print(d.metadata['Name'], d.version)"
@@ -66,7 +70,8 @@ def _build(folder: Path, torch_version: str, base_python: Path) -> None:
     install = ["pip", "install", "--quiet", "--no-compile", "--no-input", "--retries", "2"]
     _run("Making the environment", base_python, "-m", "venv", str(folder))
     _run("pip install", python, "-m", *install, f"torch=={torch_version}", *REQUIREMENTS)
-    _run("Importing comet", python, "-W", "ignore", "-c", "import comet")
+    _run("pip install", python, "-m", *install, "--no-deps", COMET)
+    _run("Importing comet", python, "-W", "ignore", str(WORKER))
     marker.unlink()
 
 
@@ -78,5 +83,5 @@ def _run(step: str, python: Path, *arguments: str) -> None:
 
 
 def _release(torch_version: str) -> str:
-    """2.13.0 for 2.13.0+cpu: PyPI has no builds with such a suffix."""
+    """2.16.0 for 2.16.0+cpu: PyPI has no builds with such a suffix."""
     return torch_version.partition("+")[0]

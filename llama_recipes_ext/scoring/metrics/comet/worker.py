@@ -1,8 +1,11 @@
 """Run by COMET's own Python as `worker.py CHECKPOINT BATCH_SIZE`, so it imports nothing from this package.
 
-Each input line is a JSON list of [source, translation, reference], and is answered by a line with their scores.
+Each input line is a JSON list of [source, translation, reference or null]. It is answered by a line with a [score] for
+each, or a [score, errors]. An empty list asks whether the model needs references. With no arguments it only
+tries the import.
 """
 
+import functools
 import json
 import os
 import pickle
@@ -20,21 +23,29 @@ SETTINGS_CLASSES = (
 )
 
 
+def import_comet() -> Any:
+    # comet wraps its cache keys in this private class, which Python 3.14 dropped. A tuple does the same.
+    vars(functools).setdefault("_HashedSeq", tuple)
+    import comet
+
+    return comet
+
+
 class Predictor:
     """comet's model without its Lightning trainer, which would take a torchrun or Slurm job's ranks for its own."""
 
     def __init__(self, checkpoint: str, batch_size: int) -> None:
         import torch
-        from comet import load_from_checkpoint
 
+        comet = import_comet()
         # comet only warns when weights are missing, and then scores with random ones.
         warnings.filterwarnings("error", "Found keys that are in the model state dict but not in the checkpoint")
         with torch.serialization.safe_globals([(dict, name) for name in SETTINGS_CLASSES]):
-            self.model = load_from_checkpoint(checkpoint, reload_hparams=True).eval()
+            self.model = comet.load_from_checkpoint(checkpoint, reload_hparams=True).eval()
         self.batch_size = batch_size
         self.embeddings: dict[str, Any] = {}
 
-    def score(self, triples: list[list[str]]) -> list[float]:
+    def judge(self, triples: list[list[str]]) -> list[list[Any]]:
         import torch
         from comet.models import RegressionMetric
 
@@ -42,8 +53,8 @@ class Predictor:
         self.model.to("cuda" if torch.cuda.is_available() else "cpu")
         with torch.no_grad():
             if type(self.model) is RegressionMetric:
-                return self._from_embeddings(triples)
-            return [score for batch in self._batches(triples) for score in self._predict(batch)]
+                return [[score] for score in self._from_embeddings(triples)]
+            return [each for batch in self._batches(triples) for each in self._predict(batch)]
 
     def _from_embeddings(self, triples: list[list[str]]) -> list[float]:
         """This kind of model encodes each sentence alone, and directions share sentences: encode each just once."""
@@ -60,10 +71,15 @@ class Predictor:
         sides = (torch.stack([self.embeddings[text] for text in side]) for side in zip(*triples, strict=True))
         return list(self.model.estimate(*(side.to(self.model.device) for side in sides)).score.tolist())
 
-    def _predict(self, triples: list[list[str]]) -> list[float]:
-        batch = self.model.prepare_for_inference([{"src": src, "mt": mt, "ref": ref} for src, mt, ref in triples])
-        batch = self.model.transfer_batch_to_device(batch, self.model.device, 0)
-        return list(self.model.predict_step(batch)["scores"].tolist())
+    def _predict(self, triples: list[list[str]]) -> list[list[Any]]:
+        samples = [{"src": src, "mt": mt} | ({} if ref is None else {"ref": ref}) for src, mt, ref in triples]
+        batch = self.model.transfer_batch_to_device(self.model.prepare_for_inference(samples), self.model.device, 0)
+        prediction = self.model.predict_step(batch)
+        scores, spans = prediction["scores"].tolist(), prediction.get("metadata", {}).get("error_spans")
+        if spans is None:
+            return [[score] for score in scores]
+        errors = ([[span["severity"], span["text"]] for span in own] for own in spans)
+        return [list(each) for each in zip(scores, errors, strict=True)]
 
     def _batches(self, items: list[Any]) -> list[list[Any]]:
         return [items[start : start + self.batch_size] for start in range(0, len(items), self.batch_size)]
@@ -76,7 +92,8 @@ def serve(checkpoint: str, batch_size: int) -> None:
     predictor = Predictor(checkpoint, batch_size)
     for line in sys.stdin:
         triples = json.loads(line)
-        print(json.dumps(predictor.score(triples) if triples else [], allow_nan=False), file=answers, flush=True)
+        answer = predictor.judge(triples) if triples else predictor.model.requires_references()
+        print(json.dumps(answer, allow_nan=False), file=answers, flush=True)
 
 
 def explain(error: Exception, checkpoint: str) -> str:
@@ -91,6 +108,9 @@ def explain(error: Exception, checkpoint: str) -> str:
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        import_comet()
+        sys.exit()
     try:
         serve(sys.argv[1], int(sys.argv[2]))
     except Exception as error:
