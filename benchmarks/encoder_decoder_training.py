@@ -16,7 +16,8 @@ from benchmarks.timing import at_best_batch_size, seconds
 from llama_recipes_ext.config.command_line import parse_flags
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
-from llama_recipes_ext.data.tokens.encoders import EncodedPair, text_encoder
+from llama_recipes_ext.data.tokens.encoders import EncodedPair
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.data.tokens.splits import load_splits
 from llama_recipes_ext.data.tokens.vocabulary import vocabulary_folder
 from llama_recipes_ext.modeling import attention, loading

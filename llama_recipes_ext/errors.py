@@ -9,6 +9,10 @@ class XConstError(ValueError):
     """Something the user can fix. The command line prints the message without a traceback."""
 
 
+class DownloadError(XConstError):
+    """A file did not arrive, or is not the expected one."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, or nothing when none is near."""
     spellings = {each.casefold(): each for each in known}

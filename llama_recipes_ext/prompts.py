@@ -1,7 +1,7 @@
 """Prompt templates: the paper's strategies, and users' own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Formatter
 
 from llama_recipes_ext.errors import XConstError, did_you_mean
@@ -9,6 +9,7 @@ from llama_recipes_ext.languages.codes import Direction, language_name
 
 DEFAULT = "gpt-mt"
 RANDOM = "random"
+CHAT = "chat"
 PAPER_TEMPLATES = {
     "t-enc": "{tgt}: {source}\n{target}",
     "t-dec": "{source}\n{tgt}:{target}",
@@ -17,15 +18,24 @@ PAPER_TEMPLATES = {
     "gpt-mt": "Translate this from {src} into {tgt}:\n{src}: {source}\n{tgt}:{target}",
 }
 TEMPLATES = PAPER_TEMPLATES | {"alma": "Translate this from {src} to {tgt}:\n{src}: {source}\n{tgt}:{target}"}
+# What a chat model is asked: Table 14 of the XConST paper.
+CHAT_MESSAGE = (
+    r"Translate this from {src} into {tgt}. Do not provide any explanations or text apart from the translation."
+    r"\n{src}: {source}\n{tgt}:{target}"
+)
+NAMES = (*TEMPLATES, CHAT, RANDOM)
 
 
 @dataclass(frozen=True)
 class Template:
     prompt: str  # a format string over src, tgt and source
     target_lead: str  # the spaces before {target}, which are tokenised with the target
+    in_chat: bool = False  # the prompt is a user's message, inside the model's own chat template
 
     @classmethod
     def parse(cls, prompt_type: str) -> "Template":
+        if prompt_type.lower() == CHAT:
+            return replace(cls.parse(CHAT_MESSAGE), in_chat=True)
         text = TEMPLATES.get(prompt_type.lower().replace("_", "-")) or _checked(prompt_type.replace("\\n", "\n"))
         before_target = text.removesuffix("{target}")
         prompt = before_target.rstrip(" ")
@@ -53,9 +63,8 @@ def decoding_template(prompt_type: str) -> Template:
 
 def _checked(text: str) -> str:
     if "{" not in text:
-        names = [*TEMPLATES, RANDOM]
         raise XConstError(
-            f"--prompt_type takes {', '.join(names)} or a template, not {text!r}.{did_you_mean(text, names)}"
+            f"--prompt_type takes {', '.join(NAMES)} or a template, not {text!r}.{did_you_mean(text, NAMES)}"
         )
     try:
         parts = [part for part in Formatter().parse(text) if part[1] is not None]

@@ -31,7 +31,7 @@ def snapshot(name: str, patterns: Sequence[str], silent: bool = True) -> Path:
     try:
         return Path(snapshot_download(repository, revision=revision, allow_patterns=list(patterns), tqdm_class=bar))
     except (OSError, ValueError) as error:
-        cause = _cause(error)
+        cause = cause_of(error)
         raise XConstError(f"{name} is not a folder, and the Hugging Face hub did not supply it: {cause}") from None
 
 
@@ -41,7 +41,7 @@ def stated_digest(path: Path) -> str | None:
     return name if path.is_symlink() and re.fullmatch("[0-9a-f]{64}", name) else None
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     first_line = str(error).partition("\n")[0]
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status not in (401, 403):

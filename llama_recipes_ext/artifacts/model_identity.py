@@ -41,7 +41,7 @@ def has_weights(source: "ModelSource", recorded: str | None) -> bool:
 def fingerprint(source: "ModelSource") -> str:
     """Of all that decides a model's text: also its tokenizer, its base and its specialists."""
     if source.endpoint:
-        return files.digest([source.endpoint.address, source.name])
+        return files.digest([source.endpoint.address, source.endpoint.model, *["raw"] * source.endpoint.is_raw])
     if source.general:
         specialists = {language: fingerprint(member) for language, member in source.specialists.items()}
         return files.digest([fingerprint(source.general), specialists])

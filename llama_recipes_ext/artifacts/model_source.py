@@ -10,11 +10,11 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from llama_recipes_ext import prompts
-from llama_recipes_ext.artifacts import hub, routing, runs
+from llama_recipes_ext.artifacts import hub, instruct_models, routing, runs
 from llama_recipes_ext.artifacts.model_identity import has_weights
 from llama_recipes_ext.artifacts.runs import DEFAULT_RUN
 from llama_recipes_ext.artifacts.stored import stored_json
-from llama_recipes_ext.config.endpoint import PROMPT, Endpoint
+from llama_recipes_ext.config.endpoint import Endpoint
 from llama_recipes_ext.config.translation import SystemSettings
 from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.languages.codes import Direction, parse_regional
@@ -26,6 +26,7 @@ _SMALL_FILES = (
     "model.safetensors.index.json",
     runs.ADAPTER_CONFIG,
     "tokenizer_config.json",
+    "chat_template.jinja",
     *runs.COMPANIONS,
 )
 
@@ -46,10 +47,15 @@ class ModelSource:
 
     @classmethod
     def of(cls, settings: SystemSettings) -> "ModelSource":
-        if endpoint := settings.remote:
-            require("openai", "--endpoint", extra="endpoint")
+        if not (endpoint := settings.remote):
+            return cls.find(settings.model, settings.base_model)
+        require("openai", "--endpoint", extra="endpoint")
+        if not endpoint.is_raw:
             return cls(settings.model, Path(os.devnull), None, None, endpoint=endpoint)
-        return cls.find(settings.model, settings.base_model)
+        served = cls.find(settings.model)
+        if served.general:
+            raise XConstError(f"{settings.model} holds several models, and --endpoint serves one. Name its folder.")
+        return replace(served, endpoint=endpoint)
 
     @classmethod
     def find(cls, model: str | Path, base_model: str | None = None) -> "ModelSource":
@@ -94,9 +100,13 @@ class ModelSource:
         own = (self.folder / "tokenizer_config.json").exists()
         return self.borrowed_tokenizer or (self.name if own else self.weights)
 
-    @property
+    @cached_property
     def prompt_type(self) -> str:
-        return self.run.prompt_type if self.run else PROMPT if self.endpoint else prompts.DEFAULT
+        if self.run:
+            return self.run.prompt_type
+        if self.endpoint and not self.endpoint.is_raw:
+            return prompts.CHAT_MESSAGE
+        return prompts.CHAT if self._is_instruct_model() else prompts.DEFAULT
 
     @property
     def trained_directions(self) -> set[Direction] | None:
@@ -123,6 +133,15 @@ class ModelSource:
             return replace(self, takes_adapters=True)
         borrowed: dict[str, Any] = {"borrowed_tokenizer": self.tokenizer, "borrowed_folder": self.folder}
         return replace(self.base, run=self.run, takes_adapters=True, **borrowed)
+
+    def _is_instruct_model(self) -> bool:
+        whole = self.base or self
+        owner = self if self.tokenizer == self.name else whole
+        if not instruct_models.chat_template(owner.folder):
+            return False
+        if owner.revision:
+            hub.snapshot(owner.name, ["tokenizer.json"])
+        return instruct_models.stops_at_end_of_turn(whole.folder, owner.folder)
 
 
 def local_files(folder: Path) -> set[Path]:

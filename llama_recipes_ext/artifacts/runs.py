@@ -29,6 +29,7 @@ COPY_OR_RETRAIN = "Copy it again, or repeat the run's finetune command with --ov
 TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
     *("tokenizer.model", "sentencepiece.bpe.model", "vocab.json", "merges.txt"),
+    *("spiece.model", "source.spm", "target.spm", "target_vocab.json"),
 )
 MODEL_FILES = (
     *("config.json", "generation_config.json", *TOKENIZER_FILES),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from llama_recipes_ext.errors import XConstError
 
 PAPER_WIDTH = 768
+T5_TYPES = ("t5", "mt5", "umt5")
 PAPER_VOCABULARY = 64_000
 _HEAD_WIDTH = 64
 _LAYERS = re.compile(r"([1-9]\d{0,2})e([1-9]\d{0,2})d")

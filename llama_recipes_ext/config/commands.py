@@ -23,7 +23,7 @@ COMMANDS = {
     "finetune": Command("training:Finetune", "finetune.command:finetune", "train a model with XConST"),
     "translate": Command("translation:Translate", "translate.command:translate", "translate a file or standard input"),
     "evaluate": Command("scoring:Evaluate", "evaluate.command:evaluate", "translate a test set and score the result"),
-    "score": Command("scoring:Score", "score:score", "score translations that already exist"),
+    "score": Command("scoring:Score", "score.command:score", "score translations that already exist"),
     "sweep": Command("experiments:Sweep", "sweep.command:sweep", "train and evaluate a recipe's grid; its tables"),
     "compare": Command("analysis:Compare", "compare.command:compare", "test differences between systems; HTML report"),
     "visualize": Command("analysis:Visualize", "visualize.command:visualize", "plot how a model represents languages"),

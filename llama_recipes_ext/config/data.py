@@ -83,7 +83,7 @@ class FetchSettings(Settings):
     """Download the paper's data or an OPUS corpus, and print where each is. Nothing is overwritten."""
 
     datasets: tuple[str, ...] = flag(
-        (), "from paper-train,paper-cs-de,wmt22,flores,lid (default: all of them, or none with --opus)", OUTPUT
+        (), "paper-train,paper-cs-de,wmt22,flores,lid (the default, unless --opus), or other test sets", OUTPUT
     )
     output_dir: Path | None = flag(None, "gets a copy, which XCONST_DATA can name on an offline machine", NOTHING)
     opus: tuple[str, ...] = flag((), "OPUS corpora as NAME or NAME/RELEASE, such as Tatoeba,Europarl/v8", OUTPUT)

@@ -6,16 +6,12 @@ from urllib.parse import urlsplit
 
 from llama_recipes_ext.errors import XConstError
 
-# Table 14 of the XConST paper.
-PROMPT = (
-    r"Translate this from {src} into {tgt}. Do not provide any explanations or text apart from the translation."
-    r"\n{src}: {source}\n{tgt}:{target}"
-)
-
 
 @dataclass(frozen=True)
 class Endpoint:
     url: str = field(repr=False)  # as it was given, perhaps with credentials
+    model: str  # its name there
+    is_raw: bool  # it completes our own prompt, instead of chatting
     key_variable: str | None
     concurrency: int
     retries: int

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from llama_recipes_ext import prompts
 from llama_recipes_ext.artifacts.runs import DEFAULT_RUN
 from llama_recipes_ext.config import llama_recipes
-from llama_recipes_ext.config.architectures import Architecture
+from llama_recipes_ext.config.architectures import T5_TYPES, Architecture
 from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.config.fields import CORPUS, DATA, FILE, MODEL, NOTHING, OUTPUT, SCORES, WEIGHTS, Settings, flag
 from llama_recipes_ext.errors import XConstError
@@ -70,9 +70,12 @@ class FinetuneSettings(CorpusSettings):
     dropout: float | None = flag(None, "replaces an encoder-decoder's own dropout", WEIGHTS, at_least=0, at_most=0.95)
 
     instruction_path: tuple[str, ...] = flag((), "Alpaca-format JSON files to mix in, with CE only", DATA, FILE)
+    monolingual_path: tuple[str, ...] = flag((), "files of plain text to mix in, with CE only", DATA, FILE)
     sampling_temperature: float | None = flag(None, "draw directions by size ^ (1 / this)", WEIGHTS, at_least=0.1)
     xconst_alpha: float = flag(0.1, "weight of the KL term; 0 is plain finetuning", WEIGHTS, at_least=0)
-    prompt_type: str = flag(prompts.DEFAULT, f"{', '.join(prompts.TEMPLATES)}, random, or your own template", WEIGHTS)
+    prompt_type: str | None = flag(
+        None, f"{', '.join(prompts.NAMES)} or a template; gpt-mt, or chat for an instruct model", WEIGHTS
+    )
     context_length: int = flag(512, "pairs with more tokens in a view are left out", WEIGHTS, at_least=4)
 
     pairs_per_step: int | None = flag(None, "over all ranks; 256, or fitted to the data", WEIGHTS, at_least=1)
@@ -82,7 +85,7 @@ class FinetuneSettings(CorpusSettings):
     max_train_step: int = flag(0, "stop after this many optimizer steps; 0 is no limit", WEIGHTS, at_least=0)
     lr: float | None = flag(None, "peak rate: 2e-5, 1e-4 with use_peft, or fitted to the model", WEIGHTS, at_least=0)
     optimizer: Literal["adamw", "radam"] | None = flag(None, "adamw by default, radam with architecture", WEIGHTS)
-    lr_schedule: Literal["constant", "linear", "inverse_sqrt"] | None = flag(
+    lr_schedule: Literal["constant", "linear", "cosine", "inverse_sqrt"] | None = flag(
         None, "after warm-up: constant, but linear for a fitted rate and inverse_sqrt with architecture", WEIGHTS
     )
     warmup_steps: int | None = flag(None, "0 at a constant rate, else 10% of the run to 10,000", WEIGHTS, at_least=0)
@@ -125,7 +128,7 @@ class FinetuneSettings(CorpusSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        prompts.training_templates(self.prompt_type)
+        prompts.training_templates(self.prompt_name)
         if self.architecture is not None:
             Architecture.parse(self.architecture, self.model_width)
         for broken, message in self._rules():
@@ -180,10 +183,15 @@ class FinetuneSettings(CorpusSettings):
     def model_label(self) -> str:
         return f"--architecture {self.architecture}" if self.architecture else self.model_name
 
-    def lora_targets(self, encoder_decoder: bool) -> tuple[str, ...]:
-        """An encoder-decoder's name for the default, `down_proj`, is `fc2`."""
-        targets = self.lora_config.target_modules
-        return ("fc2",) if encoder_decoder and targets == LoraSettings().target_modules else targets
+    def lora_targets(self, config: Any) -> tuple[str, ...]:
+        """The default, `down_proj`, has other names in encoder-decoder models."""
+        if not config.is_encoder_decoder or self.lora_config.target_modules != LoraSettings().target_modules:
+            return self.lora_config.target_modules
+        return ("wo",) if config.model_type in T5_TYPES else ("fc2",)
+
+    @property
+    def prompt_name(self) -> str:
+        return prompts.DEFAULT if self.prompt_type is None else self.prompt_type
 
     @property
     def learning_rate(self) -> float:

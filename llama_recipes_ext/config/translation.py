@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from llama_recipes_ext import prompts
-from llama_recipes_ext.artifacts.runs import DEFAULT_RUN
+from llama_recipes_ext.artifacts.runs import DEFAULT_RUN, RECORD
+from llama_recipes_ext.config.comet import CometSettings
 from llama_recipes_ext.config.endpoint import Endpoint
 from llama_recipes_ext.config.fields import CORPUS, DATA, FILE, MODEL, NOTHING, OUTPUT, REQUIRED, Settings, flag
 from llama_recipes_ext.config.values import items_in
@@ -42,24 +43,28 @@ class SystemSettings(LoadSettings):
 
     base_model: str | None = flag(None, "the model under an adapter, if not where the adapter says", OUTPUT, MODEL)
     endpoint: str | None = flag(None, "an OpenAI-compatible server's URL; --model is then its name there", OUTPUT)
+    served_name: str | None = flag(None, "the server's name for --model, whose own prompt it then completes", OUTPUT)
     api_key_env: str | None = flag(None, "variable with the endpoint's key; OPENAI_API_KEY for OpenAI alone", NOTHING)
     concurrency: int = flag(8, "most requests to the endpoint at once", NOTHING, at_least=1, at_most=1000)
     retries: int = flag(8, "retries after a rate limit, a server error or a timeout", NOTHING, at_least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.remote and self.model == str(DEFAULT_RUN):
+        if self.remote and not self.remote.is_raw and self.model == str(DEFAULT_RUN):
             raise XConstError("--endpoint needs --model: the name that the server knows the model by.")
         if self.remote and (self.dtype or self.quantization or self.base_model):
             raise XConstError("--dtype, --quantization and --base_model do not apply to an --endpoint.")
-        if self.api_key_env and not self.remote:
-            raise XConstError("--api_key_env needs --endpoint.")
+        if (self.api_key_env or self.served_name) and not self.remote:
+            raise XConstError(f"--{'api_key_env' if self.api_key_env else 'served_name'} needs --endpoint.")
 
     @property
     def remote(self) -> Endpoint | None:
         if self.endpoint is None:
             return None
-        return Endpoint(self.endpoint, self.api_key_env, self.concurrency, self.retries)
+        is_raw = bool(self.served_name) or (Path(self.model).expanduser() / RECORD).is_file()
+        return Endpoint(
+            self.endpoint, self.served_name or self.model, is_raw, self.api_key_env, self.concurrency, self.retries
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +94,7 @@ class GuardSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranslateSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSettings):
+class TranslateSettings(CometSettings, SplitSettings, GuardSettings, DecodingSettings, SystemSettings):
     """Translate lines of text, a document or a folder, with tags and placeholders intact."""
 
     src: str = flag(REQUIRED, "the language of the input", OUTPUT)
@@ -100,6 +105,7 @@ class TranslateSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSe
     glossary: Path | None = flag(None, "terms that translations must use: TBX, a table or a list", OUTPUT, FILE)
     memory: str | None = flag(None, "earlier translations, whose exact matches are reused", OUTPUT, CORPUS)
     review: Path | None = flag(None, "a .tsv or .xlsx file that lists the segments, least sure first", NOTHING)
+    review_model: str | None = flag(None, "a COMET model that needs no reference, to rank the review by", NOTHING)
     encoding: str = flag("utf-8-sig", "the input's text encoding", DATA)
     pivot: str | None = flag(None, "translate through this language", OUTPUT)
     device: str | None = flag(None, "cpu, cuda or cuda:N; by default a GPU if there is one", NOTHING)
@@ -110,6 +116,8 @@ class TranslateSettings(SplitSettings, GuardSettings, DecodingSettings, SystemSe
             parse_language(language)
         if len(self.targets) > 1 and (self.input is None or TARGET_FIELD not in str(self.output)):
             raise XConstError(f"Several targets need --input, and {TARGET_FIELD} in --output for each one's name.")
+        if self.review_model and not self.review:
+            raise XConstError("--review_model needs --review.")
         if self.review and self.review.suffix.lower() not in (".tsv", ".xlsx"):
             raise XConstError(f"--review {self.review}: give a name that ends in .tsv or .xlsx.")
 

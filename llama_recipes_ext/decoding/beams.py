@@ -21,6 +21,7 @@ class Job:
     may_be_empty: bool = True  # or else the first token can't be an end token
     first: int | None = None  # like `generate`'s forced_bos_token_id, it is certain, and counts towards the budget
     constraint: Constraint | None = None
+    start: int | None = None  # an encoder-decoder's first input, if not the one that its configuration names
 
     @property
     def least(self) -> int:

@@ -11,6 +11,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from llama_recipes_ext.decoding.beams import Candidates, Hypothesis, Job, rescored
 from llama_recipes_ext.decoding.candidates import best_tokens, choices_for
+from llama_recipes_ext.modeling.limits import barred_tokens
 
 
 def generate_search(
@@ -73,6 +74,9 @@ def _generate(model: Any, jobs: Sequence[Job], beam_size: int, end_tokens: Seque
     onward, watched = choices_for(jobs, beam_size, model.device)
     watched = None if watched is None else watched.repeat_interleave(beam_size, 0)
     bending = [bent] if onward > beam_size else []
+    starts = (
+        [model.config.decoder_start_token_id if job.start is None else job.start for job in jobs] if seq2seq else None
+    )
     # A fresh configuration, because the model's own may turn on sampling or penalties.
     own, model.generation_config = model.generation_config, GenerationConfig()
     try:
@@ -85,7 +89,8 @@ def _generate(model: Any, jobs: Sequence[Job], beam_size: int, end_tokens: Seque
             max_new_tokens=max(job.budget for job in jobs),
             eos_token_id=list(end_tokens[:beam_size]),
             pad_token_id=end_tokens[0],
-            decoder_start_token_id=model.config.decoder_start_token_id if seq2seq else None,
+            decoder_start_token_id=starts,
+            suppress_tokens=barred_tokens(model.config) or None,
             stopping_criteria=StoppingCriteriaList([spent, ended]),
             logits_processor=LogitsProcessorList([bar_ending, few_endings, force_first, *bending]),
         )

@@ -17,7 +17,7 @@ TRANSFORMERS_CONFIG = "transformers_config.json"  # in a CTranslate2 folder, who
 
 def write_model(source: ModelSource, tokenizer: Any, settings: ExportSettings, folder: Path) -> None:
     model = _merged(source, settings)
-    model.generation_config = loading.plain_generation_config(model, tokenizer)
+    model.generation_config = loading.plain_generation_config(model, tokenizer, source.prompt_type)
     if settings.format == "ctranslate2":
         _convert(model, tokenizer, source, settings, folder)
     else:

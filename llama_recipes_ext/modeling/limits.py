@@ -3,10 +3,15 @@
 from typing import Any
 
 
-def end_tokens(model: Any, tokenizer_end: int) -> list[int]:
-    """The tokenizer's end token, which training teaches, and any others that the model stops at."""
+def end_tokens(model: Any, taught: list[int]) -> list[int]:
+    """Those that training teaches, and any others that the model stops at."""
     own = model.generation_config.eos_token_id
-    return list(dict.fromkeys([tokenizer_end, *([] if own is None else [own] if isinstance(own, int) else own)]))
+    return list(dict.fromkeys([*taught, *([] if own is None else [own] if isinstance(own, int) else own)]))
+
+
+def barred_tokens(config: Any) -> list[int]:
+    """Marian's padding token was added after training, and would often be the likeliest."""
+    return [config.pad_token_id] if config.model_type == "marian" else []
 
 
 def context_limit(config: Any) -> int | None:

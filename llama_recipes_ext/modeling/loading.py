@@ -19,9 +19,10 @@ from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.hub import split_revision
 from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.config.training import QuantizationSettings
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path
-from llama_recipes_ext.modeling.limits import context_limit, end_tokens
+from llama_recipes_ext.modeling.limits import barred_tokens, context_limit, end_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -173,13 +174,13 @@ def save_tokenizer(tokenizer: Any, folder: Path) -> None:
         raise OSError(f"Could not write the tokenizer: {error}") from None
 
 
-def plain_generation_config(model: Any, tokenizer: Any) -> transformers.GenerationConfig:
+def plain_generation_config(model: Any, tokenizer: Any, prompt_type: str) -> transformers.GenerationConfig:
     """For saving with the model, whose own may turn on sampling or penalties."""
-    ends = end_tokens(model, tokenizer.eos_token_id)
+    ends = end_tokens(model, text_encoder(tokenizer, model.config).ends(prompt_type))
     pad = ends[0] if tokenizer.pad_token_id is None else tokenizer.pad_token_id
     config = transformers.GenerationConfig(bos_token_id=tokenizer.bos_token_id, eos_token_id=ends, pad_token_id=pad)
     if model.config.is_encoder_decoder:
-        config.update(
-            decoder_start_token_id=model.config.decoder_start_token_id, max_length=context_limit(model.config)
-        )
+        config.decoder_start_token_id = model.config.decoder_start_token_id
+        config.max_length = context_limit(model.config)
+        config.suppress_tokens = barred_tokens(model.config) or None
     return config

@@ -20,6 +20,7 @@ def provenance(settings: ScoringSettings) -> dict[str, Any]:
         "data_columns": settings.data_columns,
         "encoding": settings.encoding,
         "join_regions": settings.join_regions,
+        **({"terms": locate(settings.terms)} if settings.terms else {}),
     }
 
 
@@ -40,7 +41,7 @@ def check_same_testset(folder: Path, record: EvaluationRecord, testset: TestSet,
 
 
 def fingerprint(segments: Segments) -> str:
-    return digest([segments.sources, segments.references])
+    return digest([segments.sources, *segments.all_references])
 
 
 def locate(name: str | Path) -> str:

@@ -11,7 +11,7 @@ from llama_recipes_ext.data.reading.testsets import TestSet
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.scoring.cache import ScoreCache
-from llama_recipes_ext.scoring.metrics.base import Metric, Translated
+from llama_recipes_ext.scoring.metrics.base import Metric, Side, Translated
 from llama_recipes_ext.scoring.metrics.registry import KIND_OF_FIGURE, KINDS
 from llama_recipes_ext.scoring.report import Report, Scores
 
@@ -24,13 +24,15 @@ _NOTHING_KNOWN = EvaluationRecord()
 class Scorer:
     """Construction loads every model that scoring needs, so build it before decoding. Use it in a `with` block."""
 
-    def __init__(self, settings: ScoringSettings, by_default: Collection[str] = ()) -> None:
-        wanted = settings.metrics or by_default or [name for name, kind in KINDS.items() if kind.by_default]
+    def __init__(
+        self, settings: ScoringSettings, by_default: Collection[str] = (), lacking: Side | None = None
+    ) -> None:
+        wanted = _wanted(settings, by_default, lacking)
         self._metrics: dict[str, Metric] = {}
         self._left_out: list[str] = []
         with ExitStack() as opened:
             cache = opened.enter_context(closing(ScoreCache()))
-            for name in (name for name, kind in KINDS.items() if name in wanted or kind.always):
+            for name in wanted:
                 try:
                     self._metrics[name] = opened.enter_context(closing(KINDS[name](settings, cache)))
                 except XConstError as error:
@@ -67,8 +69,8 @@ class Scorer:
             pivoted=_scores(indirect),
             guarded=_scores(checked),
             supervised=frozenset(trained).intersection(scored),
-            segments={direction: len(testset.segments[direction].sources) for direction in scored},
-            signatures=self.signatures(scored),
+            segments={direction: testset.segments[direction].size for direction in scored},
+            signatures=self.signatures(every),
             overlap={direction: record.overlap[direction] for direction in scored if direction in record.overlap},
             notes=(*self.notes(every), *([TRAINING_UNKNOWN] if record.trained is None else [])),
             about=record.about,
@@ -82,12 +84,25 @@ class Scorer:
         own = (note for metric in self._metrics.values() for note in metric.notes(every))
         return [*self._left_out, *dict.fromkeys(own)]
 
-    def signatures(self, directions: Sequence[Direction]) -> dict[str, dict[Direction, str]]:
+    def signatures(self, every: Sequence[Translated]) -> dict[str, dict[Direction, str]]:
+        by_direction = sorted({each.segments.direction: each.segments for each in every}.items())
         found = {
-            name: {direction: text for direction in directions if (text := metric.signature(direction.tgt))}
+            name: {direction: text for direction, segments in by_direction if (text := metric.signature(segments))}
             for name, metric in self._metrics.items()
         }
         return {name: own for name, own in found.items() if own}
+
+
+def _wanted(settings: ScoringSettings, by_default: Collection[str], lacking: Side | None) -> list[str]:
+    """In the order of a report. Without references, a model that reads none stands in for the usual metrics."""
+    possible = [name for name, kind in KINDS.items() if lacking not in kind.needs(settings)]
+    for name in (name for name in settings.metrics if name not in possible):
+        raise XConstError(f"The {name} metric needs --{lacking}.")
+    usual = {*by_default} or {name for name, kind in KINDS.items() if kind.by_default}
+    chosen = {name for name in possible if KINDS[name].is_configured(settings)}
+    if lacking == "references" and not any(issubclass(KINDS[name], KINDS["comet"]) for name in chosen):
+        usual.add("kiwi")
+    return [name for name in possible if name in (settings.metrics or usual | chosen) or KINDS[name].always]
 
 
 def english_centric(directions: Iterable[Direction]) -> list[Direction]:
@@ -98,7 +113,7 @@ def _aligned(testset: TestSet, translations: Translations) -> dict[Direction, Tr
     for direction, lines in translations.items():
         if direction not in testset.segments:
             raise XConstError(f"{testset.name} has no direction {direction}.")
-        expected = len(testset.segments[direction].sources)
+        expected = testset.segments[direction].size
         if not lines or len(lines) != expected:
             raise XConstError(f"{direction} has {len(lines):,} translations for {expected:,} segments.")
     return {way: Translated(testset.segments[way], translations[way]) for way in sorted(translations)}

@@ -10,27 +10,34 @@ from peft.tuners.lora import LoraLayer
 from torch.utils.checkpoint import checkpoint
 
 from llama_recipes_ext.artifacts.hub import split_revision
+from llama_recipes_ext.config.architectures import T5_TYPES
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import fp8, loading
-from llama_recipes_ext.modeling.attention import varying_shapes
+from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, varying_shapes
 from llama_recipes_ext.modeling.kernels import use_fast_kernels
 from llama_recipes_ext.training.distributed import sharding
 from llama_recipes_ext.training.distributed.ranks import Ranks
 from llama_recipes_ext.training.memory import MemoryPlan
 from llama_recipes_ext.training.objective.causal import XConstObjective
 from llama_recipes_ext.training.objective.dropout import DropoutMasks
-from llama_recipes_ext.training.objective.seq2seq import CrossConstObjective
+from llama_recipes_ext.training.objective.padded_seq2seq import PaddedCrossConstObjective
+from llama_recipes_ext.training.objective.seq2seq import CrossConstObjective, Opening
 from llama_recipes_ext.training.scratch import scratch_model
 
 # Inductor would fuse a norm's weight gradient only at some numbers of tokens, and compile anew for the others.
 _ANY_SIZE: dict[str, Any] = {"triton.mix_order_reduction": False}
+_NO_OPENING = Opening()
 
 
 def assemble(
-    settings: FinetuneSettings, config: Any, plan: MemoryPlan, ranks: Ranks, dtype: torch.dtype, forced: int = 0
+    settings: FinetuneSettings,
+    config: Any,
+    plan: MemoryPlan,
+    ranks: Ranks,
+    dtype: torch.dtype,
+    opening: Opening = _NO_OPENING,
 ) -> XConstObjective:
-    """`forced` is the number of tokens that an encoder-decoder is given at the start of each target."""
     torch.manual_seed(settings.seed)
     model = _load(settings, config, plan, ranks, dtype)
     layers = loading.decoder_layers(model)
@@ -42,8 +49,7 @@ def assemble(
         fp8.convert_frozen_linears(layer)
     use_fast_kernels(model, ranks.device)
     # In eval mode the model's own dropout, whose masks would depend on the batch layout, is off.
-    kind = partial(CrossConstObjective, forced=forced) if model.config.is_encoder_decoder else XConstObjective
-    objective: XConstObjective = kind(model, settings.xconst_alpha, dtype).eval()
+    objective = _objective(model, settings.xconst_alpha, dtype, opening).eval()
     if rate := _dropout_rate(model, settings):
         objective.masks = DropoutMasks(model, rate, settings.seed, ranks.device)
     if plan.shards > 1:
@@ -64,6 +70,14 @@ def recompute_activations(objective: XConstObjective) -> None:
         layer.forward = partial(checkpoint, same_kernels, use_reentrant=False)  # type: ignore[method-assign]
 
 
+def _objective(model: Any, alpha: float, dtype: torch.dtype, opening: Opening) -> XConstObjective:
+    if model.config.model_type == FAST_ENCODER_DECODER:
+        return CrossConstObjective(model, alpha, dtype, opening.forced)
+    if model.config.is_encoder_decoder:
+        return PaddedCrossConstObjective(model, alpha, dtype, opening)
+    return XConstObjective(model, alpha, dtype)
+
+
 def _with_varying_shapes(forward: Callable[..., Any], *inputs: Any, **named: Any) -> Any:
     """The recomputation runs outside the forward pass's contexts, and must pick the same attention kernel."""
     with varying_shapes():
@@ -75,7 +89,8 @@ def _dropout_rate(model: Any, settings: FinetuneSettings) -> float:
         return model.peft_config["default"].lora_dropout
     if not model.config.is_encoder_decoder:
         return 0.0
-    return model.config.dropout if settings.dropout is None else settings.dropout
+    own = model.config.dropout_rate if model.config.model_type in T5_TYPES else model.config.dropout
+    return own if settings.dropout is None else settings.dropout
 
 
 def _load(settings: FinetuneSettings, config: Any, plan: MemoryPlan, ranks: Ranks, dtype: torch.dtype) -> Any:
@@ -94,7 +109,9 @@ def _with_lora(model: Any, settings: FinetuneSettings) -> Any:
     has_weights = model.device.type != "meta"
     if not settings.from_peft_checkpoint:
         seq2seq = model.config.is_encoder_decoder
-        lora: dict[str, Any] = vars(settings.lora_config) | {"target_modules": list(settings.lora_targets(seq2seq))}
+        lora: dict[str, Any] = vars(settings.lora_config) | {
+            "target_modules": list(settings.lora_targets(model.config))
+        }
         task = "SEQ_2_SEQ_LM" if seq2seq else "CAUSAL_LM"
         adapted: Any = peft.get_peft_model(model, peft.LoraConfig(task_type=task, **lora))
     elif has_weights:

@@ -8,7 +8,7 @@ from typing import Any
 
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.processes import Interrupted
-from llama_recipes_ext.training.batching.batch import is_instruction
+from llama_recipes_ext.training.batching.batch import is_ce_only
 from llama_recipes_ext.training.batching.mixture import Mixture
 from llama_recipes_ext.training.batching.steps import StepOrder
 from llama_recipes_ext.training.checkpointing.best import BestWeights
@@ -47,7 +47,7 @@ def train(
 
         row: dict[str, Any] = {"step": step, "epoch": order.epoch(step) + 1, **asdict(result), "lr": lr}
         row |= {"pairs": len(pairs), "target_tokens": stepper.objective.target_tokens(pairs)}
-        row |= {"instructions": sum(map(is_instruction, pairs))} if data.instructions else {}
+        row |= {"instructions": sum(map(is_ce_only, pairs))} if data.extras else {}
         row |= {"skipped": result.skipped, "seconds": time.perf_counter() - start}
         periods = (order.steps, order.steps_per_epoch, settings.validate_every)
         if any(period and step % period == 0 for period in periods):

@@ -7,7 +7,7 @@ import torch
 
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.modeling.attention import has_fast_path
+from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path
 from llama_recipes_ext.modeling.devices.hardware import GIB
 from llama_recipes_ext.modeling.head import rows_at_once
 from llama_recipes_ext.modeling.loading import decoder_layers
@@ -60,7 +60,7 @@ class Shape:
             normalized=sum(attention if "." in name else config.hidden_size for name in norms),
             intermediate=intermediate or 4 * config.hidden_size,
             vocabulary=config.vocab_size,
-            packs=has_fast_path(model.config) or config.is_encoder_decoder,
+            packs=has_fast_path(model.config) or config.model_type == FAST_ENCODER_DECODER,
             encoder_decoder=config.is_encoder_decoder,
         )
 

@@ -1,5 +1,6 @@
 """The optimizer and its learning rate."""
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -24,9 +25,11 @@ def learning_rate(settings: FinetuneSettings, order: StepOrder, step: int) -> fl
     if warmup is None:
         warmup = 0 if settings.schedule_name == "constant" else min(order.steps // 10, _LONGEST_DEFAULT_WARMUP)
     rise = step / max(warmup, 1)
+    left = (order.steps + 1 - step) / max(order.steps - warmup, 1)
     falls = {
         "constant": 1.0,
-        "linear": (order.steps + 1 - step) / max(order.steps - warmup, 1),
+        "linear": left,
+        "cosine": (1 - math.cos(math.pi * min(left, 1))) / 2,
         "inverse_sqrt": rise**-0.5,
     }
     factor = min(rise, falls[settings.schedule_name])

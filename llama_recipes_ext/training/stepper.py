@@ -15,7 +15,7 @@ from llama_recipes_ext.data.tokens.encoders import EncodedPair
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling.torch_internals import scale_all
 from llama_recipes_ext.training.assembly import recompute_activations
-from llama_recipes_ext.training.batching.batch import is_instruction
+from llama_recipes_ext.training.batching.batch import is_ce_only
 from llama_recipes_ext.training.batching.steps import micro_batches
 from llama_recipes_ext.training.distributed.ranks import Ranks
 from llama_recipes_ext.training.distributed.sharding import gathered_root, local
@@ -102,10 +102,10 @@ class Stepper:
         return share
 
     def _passes(self, pairs: Sequence[EncodedPair]) -> Iterator[tuple[list[EncodedPair], list[EncodedPair]]]:
-        """Translations and instructions take separate passes. Yields all pairs of a kind, and those of one pass."""
+        """Translations and other texts take separate passes. Yields all pairs of a kind, and those of one pass."""
         ranks, plan = self.ranks, self.plan
-        for instructions in (False, True):
-            if kind := [pair for pair in pairs if is_instruction(pair) == instructions]:
+        for ce_only in (False, True):
+            if kind := [pair for pair in pairs if is_ce_only(pair) == ce_only]:
                 with_copy = self.objective.has_copy_view(kind[0])
                 for part in micro_batches(kind, with_copy, ranks.rank, ranks.size, plan.token_budget, plan.shards > 1):
                     yield kind, part

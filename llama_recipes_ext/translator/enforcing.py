@@ -51,6 +51,8 @@ def _best(request: Request, beams: Iterable[Translation]) -> Translation:
 
 
 def _judged(request: Request, skeleton: Skeleton, beam: Translation) -> Translation:
+    if beam.fault == "refused":
+        return beam
     if not skeleton.accepts(beam.text):
         return replace(beam, fault="markup")
     return beam if all(term.is_used_in(beam.text) for term in request.terms) else replace(beam, fault="terms")

@@ -12,7 +12,8 @@ from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
 from llama_recipes_ext.data.reading.corpus import one_line
-from llama_recipes_ext.data.tokens.encoders import TextEncoder, text_encoder
+from llama_recipes_ext.data.tokens.encoders import TextEncoder
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.decoding.beams import Hypothesis, Job
 from llama_recipes_ext.decoding.constraints.constraint import Constraint
 from llama_recipes_ext.decoding.constraints.demands import Demands
@@ -20,13 +21,14 @@ from llama_recipes_ext.decoding.decoder import Decoder, cache_memory
 from llama_recipes_ext.decoding.steering import Pull, Steering, free_repeats
 from llama_recipes_ext.documents.skeleton import Skeleton
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import language_script, without_region
+from llama_recipes_ext.languages.codes import without_region
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.devices.triton_support import has_triton
 from llama_recipes_ext.modeling.limits import context_limit, end_tokens
+from llama_recipes_ext.prompts import Template
 from llama_recipes_ext.translator.guard.token_counts import TokenCounts
 from llama_recipes_ext.translator.opening import open_model
-from llama_recipes_ext.translator.requests import More, Request, TooLong, Translation, as_line
+from llama_recipes_ext.translator.requests import More, Request, Translation, as_line
 
 
 class JobDecoder(Protocol):
@@ -58,7 +60,9 @@ class Engine:
         encoder = text_encoder(tokenizer, model.config)
         memory = int(min(cache_memory(device), most_cache))
         graphs = device.type == "cuda" and not settings.quantization
-        decoder = Decoder(model, stop_tokens(model, encoder), dtype, memory, graphs, has_triton(device))
+        decoder = Decoder(
+            model, stop_tokens(model, encoder, source.prompt_type), dtype, memory, graphs, has_triton(device)
+        )
         return cls(decoder, encoder, source.prompt_type, source.guard_file(runs.GUARD_TOKENS))
 
     def check(self, requests: Sequence[Request], settings: DecodingSettings) -> None:
@@ -91,7 +95,8 @@ class Engine:
         items = [(template, request.direction, one_line(request.text)) for request in requests]
         encoded = self.encoder.prompts(items)
         sources = self.encoder.sentences([text for *_, text in items])
-        return [self._job(*each, settings.max_new_tokens) for each in zip(requests, encoded, sources, strict=True)]
+        every = zip(requests, encoded, sources, strict=True)
+        return [self._job(*each, template, settings.max_new_tokens) for each in every]
 
     def _translation(self, beam: Hypothesis, is_readable: bool) -> Translation:
         (text,) = self.encoder.decode([beam.tokens])
@@ -101,26 +106,24 @@ class Engine:
             return Translation(as_line(text), "unknown", beam.score)
         return Translation(as_line(text), None if beam.ended else "cut", beam.score)
 
-    def _job(self, request: Request, prompt: list[int], source: list[int], max_new_tokens: int | None) -> Job:
-        # Tokenizers spend several times more tokens on scripts other than Latin.
-        growth = 3 if language_script(request.direction.tgt) == "Latn" else 8
-        budget = request.length or max_new_tokens or 32 + growth * len(source)
+    def _job(
+        self, request: Request, prompt: list[int], source: list[int], template: Template, max_new_tokens: int | None
+    ) -> Job:
         forced = self.encoder.forced_ids(request.direction)
-        room = self.limit - len(forced if self.decoder.config.is_encoder_decoder else prompt)
-        if len(prompt) > self.limit or room < max(min(budget, len(source)), 1):
-            raise TooLong(
-                f"{request.place}: {len(source):,} tokens leave no room for a translation within the model's limit "
-                f"of {self.limit:,}. Split it into shorter lines."
-            )
+        taken = len(forced if self.decoder.config.is_encoder_decoder else prompt)
+        room = self.limit - taken if len(prompt) <= self.limit else 0
+        budget = request.budget_within(room, self.limit, len(source), max_new_tokens)
         shown = self._examples(request)
         if shown and len(shown) + budget <= room:
-            start = self.encoder.start_ids
-            prompt, room = [*start, *shown, *prompt[len(start) :]], room - len(shown)
+            place = self.encoder.place_for_examples(prompt, template)
+            prompt, room = [*prompt[:place], *shown, *prompt[place:]], room - len(shown)
         constraint = self._constraint(request) if request.constrained else None
         budget += constraint.start.standing.tokens_owed if constraint else 0
         budget, exact = min(budget, room), request.length is not None
         pull = self._pulls.get(without_region(request.direction.tgt))
         steering = Steering(pull, free_repeats(source)) if request.steered else None
+        if self.encoder.forced_start:
+            return Job(prompt, budget, exact, steering, start=forced[0], constraint=constraint)
         if forced:
             return Job(prompt, budget + 1, exact, steering, first=forced[0], constraint=constraint)
         return Job(
@@ -137,9 +140,9 @@ class Engine:
         return Constraint(demands, self.encoder.spelling, self._end_tokens)
 
 
-def stop_tokens(model: Any, encoder: TextEncoder) -> list[int]:
+def stop_tokens(model: Any, encoder: TextEncoder, prompt_type: str) -> list[int]:
     """A model that was never tuned to stop ends its translation with a line break, and then writes on."""
-    ends = dict.fromkeys([*end_tokens(model, encoder.end_id), *encoder.line_breaks])
+    ends = dict.fromkeys([*end_tokens(model, encoder.ends(prompt_type)), *encoder.line_breaks])
     return [token for token in ends if token < model.config.get_text_config().vocab_size]
 
 

@@ -26,7 +26,8 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 def identity(source: ModelSource, load: LoadSettings, decoding: DecodingSettings) -> str:
     """Everything besides the request that decides a translation."""
     chosen = _chosen(LoadSettings, load) | _chosen(DecodingSettings, decoding)
-    chosen["prompt_type"] = prompts.decoding_template(decoding.prompt_type or source.prompt_type).prompt
+    template = prompts.decoding_template(decoding.prompt_type or source.prompt_type)
+    chosen["prompt_type"] = [prompts.CHAT, template.prompt] if template.in_chat else template.prompt
     if not abilities_of(source).is_local:
         chosen.pop("beam_size", None)
     return files.digest([fingerprint(source), chosen])
@@ -37,6 +38,8 @@ def reuse_keys(source: ModelSource, load: LoadSettings, decoding: DecodingSettin
     system = identity(source, load, decoding)
     if abilities_of(source).is_local:
         return [f"{system}-{_SEARCH_VERSION}"]
+    if source.endpoint and source.endpoint.is_raw:
+        return [system]
     return [system, version1.system(source, load, decoding)]
 
 

@@ -67,6 +67,8 @@ class Draft:
         return replace(translation, fault=fault or ("terms" if missing else None), missing_terms=tuple(missing))
 
     def _refusal(self, text: str, decoded: Sequence[Translation]) -> Fault | None:
+        if any(each.fault == "refused" for each in decoded):
+            return "refused"
         if not self._skeleton.accepts(text):
             return "markup"
         if self.segment is None:

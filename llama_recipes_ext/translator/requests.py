@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from llama_recipes_ext.documents.lines import MAX_LINE
 from llama_recipes_ext.documents.terms import Term
 from llama_recipes_ext.errors import XConstError, printable
-from llama_recipes_ext.languages.codes import Direction, language_name
+from llama_recipes_ext.languages.codes import Direction, language_name, language_script
 from llama_recipes_ext.translator.guard.faults import WARNINGS, Fault
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,18 @@ class Request:
     terms: tuple[Term, ...] = ()
     barred: str = ""  # characters that would break the codes around the text
     examples: tuple[tuple[str, str], ...] = ()  # sources and their targets, which a prompt may show first
+
+    def budget_within(self, room: int, limit: int, source_tokens: int, given: int | None) -> int:
+        """The most tokens of its translation, where the prompt leaves `room` of a model's `limit`."""
+        # Tokenizers spend several times more tokens on scripts other than Latin.
+        growth = 3 if language_script(self.direction.tgt) == "Latn" else 8
+        budget = self.length or given or 32 + growth * source_tokens
+        if room < max(min(budget, source_tokens), 1):
+            raise TooLong(
+                f"{self.place}: {source_tokens:,} tokens leave no room for a translation within the model's limit "
+                f"of {limit:,}. Split it into shorter lines."
+            )
+        return min(budget, room)
 
     def check_size(self) -> None:
         if len(self.text) > MAX_LINE:

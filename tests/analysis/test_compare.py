@@ -67,7 +67,7 @@ def test_scores_intervals_and_p_values_equal_the_sacrebleu_command(pair, testset
 def test_each_segments_counts_are_sacrebleus(rows):
     hypotheses, references = zip(*rows, strict=True)
     for name, metric in {"bleu": sacrebleu.BLEU(), "chrf": sacrebleu.CHRF()}.items():
-        counts = KINDS[name].count(hypotheses, references, "de")
+        counts = KINDS[name].count(hypotheses, [references], "de")
         assert counts.tolist() == metric._extract_corpus_statistics(hypotheses, [references])
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llama_recipes_ext.data.reading.corpus import Pair
-from llama_recipes_ext.data.tokens.encoders import text_encoder
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, parse_language
 from tests import seq2seq

@@ -53,7 +53,7 @@ def test_paper_joins_both_sets(local_copy):
 
 def test_a_mistyped_name():
     with pytest.raises(XConstError, match="Did you mean wmt22"):
-        load_testset("wmt23")
+        load_testset("wmt222")
 
 
 def test_hypotheses_are_found_where_they_are_written(tmp_path, write):

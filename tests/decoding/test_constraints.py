@@ -94,7 +94,7 @@ def test_constrained_and_plain_lines_share_a_batch_and_change_nothing_for_each_o
 
 @pytest.mark.parametrize("kind", ["bytes", "nllb", "m2m100", "llama"])
 def test_spelling_agrees_with_the_tokenizer(tmp_path, request, kind):
-    from llama_recipes_ext.data.tokens.encoders import M2M100Encoder
+    from llama_recipes_ext.data.tokens.piece_tables import M2M100Encoder
 
     text = "Die Tür ist offen." if kind in ("nllb", "m2m100") else "Tür <s> %(n)s 世界 🙂"
     if kind == "m2m100":

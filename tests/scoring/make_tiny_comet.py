@@ -1,6 +1,7 @@
 """Run by COMET's Python: builds tiny checkpoints with random weights, and scores with comet's own `predict`."""
 
 import json
+import runpy
 import sys
 from fractions import Fraction
 from pathlib import Path
@@ -9,9 +10,10 @@ import pytorch_lightning
 import sentencepiece
 import torch
 import yaml
-from comet import load_from_checkpoint
-from comet.models import ReferencelessRegression, RegressionMetric, UnifiedMetric
 from transformers import XLMRobertaConfig, XLMRobertaTokenizerFast
+
+WORKER = Path(__file__).parents[2] / "llama_recipes_ext/scoring/metrics/comet/worker.py"
+comet = runpy.run_path(str(WORKER))["import_comet"]()
 
 folder = Path(sys.argv[1])
 text = {path.stem: path.read_text(encoding="utf-8").split("\n") for path in sorted(folder.glob("*.txt"))}
@@ -41,11 +43,22 @@ translations = [*text["en"], *text["fr"], *text["de"][::-1], "", "lang " * 300, 
 triples = [(text["en"][index % 4], mt, text["de"][index % 4]) for index, mt in enumerate(translations)]
 expected = {"triples": triples}
 torch.manual_seed(0)
-kinds = {"regression": RegressionMetric, "referenceless": ReferencelessRegression, "unified": UnifiedMetric}
+kinds = {
+    "regression": comet.models.RegressionMetric,
+    "referenceless": comet.models.ReferencelessRegression,
+    "unified": comet.models.UnifiedMetric,
+}
 for name, kind in kinds.items():
     model = kind(pretrained_model=str(encoder), hidden_sizes=[8], layer_norm=True, load_pretrained_weights=False)
     samples = [{"src": src, "mt": mt, "ref": ref} for src, mt, ref in triples]
-    expected[name] = load_from_checkpoint(save(name, model)).predict(samples, gpus=0, progress_bar=False).scores
+    expected[name] = comet.load_from_checkpoint(save(name, model)).predict(samples, gpus=0, progress_bar=False).scores
+# Its own class of encoder differs from this one only in size.
+options = {"encoder_model": "XLM-RoBERTa", "word_layer": 2, "hidden_sizes": [8], "load_pretrained_weights": False}
+spans = comet.load_from_checkpoint(save("spans", comet.models.XCOMETMetric(pretrained_model=str(encoder), **options)))
+found = spans.predict(samples[:12], gpus=0, progress_bar=False)
+expected |= {"spans": found.scores, "errors": found.metadata.error_spans}
+alone = [{"src": each["src"], "mt": each["mt"]} for each in samples[:12]]
+expected["spans-alone"] = spans.predict(alone, gpus=0, progress_bar=False).scores
 (folder / "expected.json").write_text(json.dumps(expected))
 
 save("unified", model, hyper_parameters=model.hparams)  # Lightning's own dictionary class

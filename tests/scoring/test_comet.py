@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -18,6 +19,8 @@ from llama_recipes_ext.scoring.cache import ScoreCache
 from llama_recipes_ext.scoring.metrics.comet.checkpoint import find_checkpoint
 from llama_recipes_ext.scoring.metrics.comet.metric import Comet
 from llama_recipes_ext.scoring.scorer import Scorer
+from tests.chat_server import chat_server, completion
+from tests.support import refusal, xconst
 
 EN_DE, EN_FR = Direction("en", "de"), Direction("en", "fr")
 
@@ -45,18 +48,18 @@ def workers():
 def test_segment_scores_equal_comets_own_predict(kind, settings_for, expected, monkeypatch):
     for name, value in {"RANK": "1", "WORLD_SIZE": "8", "SLURM_NTASKS": "8"}.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("llama_recipes_ext.scoring.metrics.comet.metric.REQUEST_SEGMENTS", 7)
+    monkeypatch.setattr("llama_recipes_ext.scoring.metrics.comet.model.REQUEST_SEGMENTS", 7)
     triples = [tuple(triple) for triple in expected["triples"]]
     with closing(ScoreCache()) as store, closing(Comet(settings_for(kind), store)) as comet:
-        scores = comet.score(triples)
+        found = comet.model.judge(triples)
     assert max(expected[kind]) - min(expected[kind]) > 1e-4
-    assert [scores[triple] for triple in triples] == pytest.approx(expected[kind], abs=1e-6)
+    assert [found[triple].score for triple in triples] == pytest.approx(expected[kind], abs=1e-6)
 
 
 def test_the_encoder_is_the_one_that_hparams_yaml_names(settings_for, expected):
     triples = [tuple(triple) for triple in expected["triples"]]
     with closing(ScoreCache()) as store, closing(Comet(settings_for("moved-encoder"), store)) as comet:
-        assert comet.score(triples)[triples[0]] == pytest.approx(expected["unified"][0], abs=1e-6)
+        assert comet.model.judge(triples)[triples[0]].score == pytest.approx(expected["unified"][0], abs=1e-6)
 
 
 def test_one_worker_scores_all_directions_and_a_rerun_needs_none(settings_for, expected, testset, sentences, tmp_path):
@@ -91,6 +94,47 @@ def test_a_bad_checkpoint_is_refused_at_construction(model, cause, settings_for,
     with pytest.raises(XConstError, match=cause):
         Scorer(settings_for(model))
     assert workers() == []
+
+
+def test_several_models_in_one_report_and_without_references(settings_for, expected, sentences, tmp_path, capsys):
+    sources, hypotheses, references = (tmp_path / name for name in ("source.en", "output.de", "wanted.de"))
+    for path, texts in zip((sources, hypotheses, references), zip(*expected["triples"][:12], strict=True), strict=True):
+        path.write_text("\n".join(texts), encoding="utf-8")
+    models = {name: settings_for(name).comet_model for name in ("regression", "referenceless", "spans")}
+    flags = {"hypotheses": hypotheses, "sources": sources, "comet_python": settings_for("").comet_python}
+    flags |= {"kiwi_model": models["referenceless"], "xcomet_model": models["spans"]}
+
+    def average(**more):
+        xconst("score", **flags, **more, output_dir=tmp_path / "scores")
+        return json.loads((tmp_path / "scores/scores.json").read_text())["average"]
+
+    def mean(name):
+        return pytest.approx(100 * fmean(expected[name][:12]), abs=1e-4)
+
+    found = average(references=references, comet_model=models["regression"])
+    assert [found[name] for name in ("comet", "kiwi", "xcomet")] == [*map(mean, models)]
+    grave = [any(span["severity"] != "minor" for span in spans) for spans in expected["errors"][:12]]
+    assert found["major_errors"] == pytest.approx(100 * fmean(grave)) and any(grave)
+    found = average()
+    assert found.keys() == {"kiwi", "xcomet", "major_errors", "copy"}
+    assert [found["kiwi"], found["xcomet"]] == [mean("referenceless"), mean("spans-alone")]
+    assert "needs references" in refusal(capsys, "score", **flags, comet_model=models["regression"])
+    assert "needs --references" in refusal(capsys, "score", **flags, metrics="bleu")
+
+
+def test_a_review_is_ranked_by_a_reference_free_model(settings_for, expected, tmp_path):
+    answers = {source: text for source, text, _ in expected["triples"][4:8]}
+    (tmp_path / "in.txt").write_text("\n".join(answers), encoding="utf-8")
+    settings = settings_for("spans")
+    flags = {"src": "en", "tgt": "fr", "input": tmp_path / "in.txt", "review": tmp_path / "review.tsv", "model": "any"}
+    with chat_server(lambda call: completion(answers[call.source])) as server:
+        judge = {"review_model": settings.comet_model, "comet_python": settings.comet_python}
+        xconst("translate", **flags, **judge, endpoint=server.url)
+    with (tmp_path / "review.tsv").open(encoding="utf-8-sig") as sheet:
+        rows = list(csv.DictReader(sheet, dialect="excel-tab"))
+    ranked = sorted(zip(expected["spans-alone"][4:8], answers, strict=True))
+    assert [(float(row["quality"]), row["source"]) for row in rows] == [(round(own, 3), text) for own, text in ranked]
+    assert any(row["errors"] for row in rows)
 
 
 def test_a_model_folder_is_checked_before_anything_loads(tmp_path):

@@ -44,7 +44,8 @@ def test_scores_and_signatures_equal_the_sacrebleu_command(name, tmp_path):
     command = [sys.executable, "-m", "sacrebleu", "ref", *f"-i hyp -m bleu chrf -w 8 {flags}".split()]
     expected = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert scores(language, hypotheses, references) == pytest.approx([row["score"] for row in expected], abs=1e-7)
-    assert [KINDS[metric](None, None).signature(language) for metric in ("bleu", "chrf")] == [
+    segments = Segments(Direction("en", language), references, references)
+    assert [KINDS[metric](None, None).signature(segments) for metric in ("bleu", "chrf")] == [
         row["signature"] for row in expected
     ]
     assert expected[0]["score"] > 20

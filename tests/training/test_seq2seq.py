@@ -14,7 +14,8 @@ from torch.nn import functional
 from llama_recipes_ext import XConstError
 from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
-from llama_recipes_ext.data.tokens.encoders import EncodedPair, Seq2SeqEncoder
+from llama_recipes_ext.data.tokens.encoders import EncodedPair
+from llama_recipes_ext.data.tokens.seq2seq import Seq2SeqEncoder
 from llama_recipes_ext.data.tokens.vocabulary import sample_sentences, train_pieces, vocabulary_folder
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.modeling import kernels

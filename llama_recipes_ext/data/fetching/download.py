@@ -12,17 +12,13 @@ from urllib.request import Request, urlopen
 
 from tqdm import tqdm
 
-from llama_recipes_ext.errors import XConstError
+from llama_recipes_ext.errors import DownloadError
 from llama_recipes_ext.files import atomic
 
 logger = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 15
 _ATTEMPTS = 4
 _BLOCK_BYTES = 1 << 20
-
-
-class DownloadError(XConstError):
-    """The file did not arrive, or is not the expected one."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ FORMATS = {
     "csv": ("tables.delimited", "csv"),
     "xlsx": ("tables.xlsx", "xlsx xlsm"),
     "json": ("records.json_text", "json jsonl ndjson"),
+    "numbered": ("records.numbered", ""),  # pairs of files that a test set's layout makes
     "parquet": ("records.arrow", "parquet"),
     "arrow": ("records.arrow", "arrow"),
     "xml": ("localisation.units", "tmx xlf xliff sdlxliff mqxliff mxliff"),

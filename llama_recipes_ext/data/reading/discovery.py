@@ -97,15 +97,15 @@ def local_matches(entry: str) -> list[Path]:
 
 
 def _matches(entry: str) -> list[Path]:
-    from llama_recipes_ext.data.fetching.datasets import DATASETS, fetch
+    from llama_recipes_ext.data.fetching.datasets import PAPER_DATASETS, fetch
 
     path = Path(entry).expanduser()
-    if entry in DATASETS and not path.exists():
+    if entry in PAPER_DATASETS and not path.exists():
         return [fetch(entry)]
     if found := local_matches(entry):
         return found
     beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    raise XConstError(f"There is no file, folder or dataset {entry}.{did_you_mean(entry, [*beside, *DATASETS])}")
+    raise XConstError(f"There is no file, folder or dataset {entry}.{did_you_mean(entry, [*beside, *PAPER_DATASETS])}")
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

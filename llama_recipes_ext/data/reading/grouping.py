@@ -12,7 +12,7 @@ from llama_recipes_ext.data.reading.names import direction_in_name, folder_name,
 from llama_recipes_ext.data.reading.rows import IGNORED, Source, UnknownLanguages, given_languages, given_pair
 from llama_recipes_ext.documents.lines import plain_name, read_lines
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import without_region
+from llama_recipes_ext.languages.codes import Direction, find_language, find_regional, same_language, without_region
 from llama_recipes_ext.languages.regions import meant
 
 log = logging.getLogger(__name__)
@@ -161,3 +161,13 @@ def _left_over(path: Path, named: bool) -> Source | None:
         return _single("tsv", path)
     log.warning("%s is left out: its name shows no language and no known format.", path)
     return None
+
+
+def named_direction(path: Path) -> Direction | None:
+    """The direction in NAME.src-tgt.LANG. Small languages count too, which `direction_in_name` would doubt."""
+    own = find_language(suffix_of(path))
+    for token in reversed(path.name.split(".")[:-1]):
+        src, tgt = (find_regional(side) for side in token.split("-")) if token.count("-") == 1 else (None, None)
+        if src and tgt and not same_language(src, tgt) and own in (without_region(src), without_region(tgt)):
+            return Direction(src, tgt)
+    return direction_in_name(path)

@@ -56,7 +56,8 @@ class TokenCache:
         templates = prompts.training_templates(prompt_type)
         seed = seed if len(templates) > 1 else 0
         chunks = _encoded(corpus, encoder, templates, seed)
-        return cls.build([corpus.cache_key(), templates, seed], chunks, corpus.skipped, encoder, limit, noun)
+        frames = list(map(encoder.frame, templates))
+        return cls.build([corpus.cache_key(), templates, frames, seed], chunks, corpus.skipped, encoder, limit, noun)
 
     @classmethod
     def build(

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,11 @@ from tokenizers import Tokenizer
 
 from llama_recipes_ext import files
 from llama_recipes_ext.data.reading.corpus import Pair
-from llama_recipes_ext.data.tokens.language_tokens import LanguageTokens
+from llama_recipes_ext.data.tokens.frames import Frame, chat_frame
 from llama_recipes_ext.data.tokens.spelling import Spelling
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.prompts import Template, fill
+from llama_recipes_ext.prompts import Template, decoding_template, fill
 
 _LINE_FEED = re.compile("\n|Ċ|<0x0A>")  # as it is, and as byte-level and byte-fallback vocabularies spell it
 
@@ -34,9 +34,12 @@ class EncodedPair:
 class TextEncoder:
     """Wraps a transformers tokenizer. A control token in a template is one; in a sentence it stays text."""
 
+    forced_start = False  # the forced token takes the place of the decoder's start token
+
     def __init__(self, tokenizer: Any) -> None:
         if not hasattr(tokenizer, "backend_tokenizer") or tokenizer.eos_token_id is None:
             raise XConstError(f"{tokenizer.name_or_path} needs a fast tokenizer (tokenizer.json) with an end token.")
+        self._tokenizer = tokenizer
         self._spec: str = tokenizer.backend_tokenizer.to_str()
         added = tokenizer.backend_tokenizer.get_added_tokens_decoder()
         self._controls = {token.content: number for number, token in added.items() if token.special}
@@ -54,15 +57,38 @@ class TextEncoder:
         """False if one holds the token for characters that the vocabulary lacks."""
         return self.unknown_id is None or all(self.unknown_id not in ids for ids in sequences)
 
+    def frame(self, template: Template) -> Frame:
+        return (
+            self._chat_frame if template.in_chat else Frame(self.start_ids, "", "", template.target_lead, self.end_id)
+        )
+
+    def ends(self, prompt_type: str) -> list[int]:
+        """The token that training teaches a model to end with, and the tokenizer's own."""
+        return [self.frame(decoding_template(prompt_type)).end_id, self.end_id]
+
     def prompts(self, items: Sequence[tuple[Template, Direction, str]]) -> list[list[int]]:
-        pieces = {template: self._split_at_controls(template.prompt) for template in {item[0] for item in items}}
-        openings = _encode(self._opening, [fill(pieces[template][0], *rest) for template, *rest in items])  # type: ignore[arg-type]
+        frames = {template: self.frame(template) for template in {item[0] for item in items}}
+        pieces = {template: self._split_at_controls(frames[template].around(template.prompt)) for template in frames}
+        texts = [[fill(text, way, source) for text in pieces[template][::2]] for template, way, source in items]
+        openings = _encode(self._opening, [own[0] for own in texts])
+        later = list({text for own in texts for text in own[1:]})
+        later_ids = dict(zip(later, _encode(self._continuing, later), strict=True)) if later else {}
         prompts = []
-        for ids, (template, direction, source) in zip(openings, items, strict=True):
-            for control, text in zip(pieces[template][1::2], pieces[template][2::2], strict=True):
-                ids += [self._controls[control], *_encode(self._continuing, [fill(text, direction, source)])[0]]
-            prompts.append(ids if ids[:1] == self.start_ids else self.start_ids + ids)
+        for ids, own, (template, _, _) in zip(openings, texts, items, strict=True):
+            for control, text in zip(pieces[template][1::2], own[1:], strict=True):
+                ids += [self._controls[control], *later_ids[text]]
+            start = frames[template].start_ids
+            prompts.append(ids if ids[:1] == start else start + ids)
         return prompts
+
+    def place_for_examples(self, prompt: list[int], template: Template) -> int:
+        """Where the frame's part of a prompt ends."""
+        frame = self.frame(template)
+        if not frame.before:
+            return len(frame.start_ids)
+        (opening,) = self.prompts([(replace(template, prompt=""), Direction("en", "en"), "")])
+        pairs = enumerate(zip(prompt, opening, strict=False))
+        return next((place for place, (own, framing) in pairs if own != framing), len(opening))
 
     def pairs(self, pairs: Sequence[Pair], templates: Sequence[Template]) -> list[EncodedPair]:
         """Both views of each pair under its own template. The target is tokenised once, for both."""
@@ -75,8 +101,9 @@ class TextEncoder:
 
     def targets(self, texts: Sequence[str], templates: Sequence[Template]) -> list[list[int]]:
         """As the model writes them after any forced tokens, with the end token."""
-        led = [template.target_lead + text for template, text in zip(templates, texts, strict=True)]
-        return [[*ids, self.end_id] for ids in _encode(self._continuing, led)]
+        frames = list(map(self.frame, templates))
+        led = [frame.target_lead + text for frame, text in zip(frames, texts, strict=True)]
+        return [[*ids, frame.end_id] for frame, ids in zip(frames, _encode(self._continuing, led), strict=True)]
 
     def forced_ids(self, direction: Direction) -> list[int]:
         """What every translation in this direction must begin with."""
@@ -107,9 +134,13 @@ class TextEncoder:
         return _encode(self._opening, texts)
 
     @cached_property
+    def _chat_frame(self) -> Frame:
+        return chat_frame(self._tokenizer)
+
+    @cached_property
     def _opening(self) -> Tokenizer:
         """Built on first use: a rank that finds the token cache never needs it."""
-        return _plain_text_tokenizer(self._spec)
+        return plain_text_tokenizer(self._spec)
 
     @cached_property
     def _continuing(self) -> Tokenizer:
@@ -117,7 +148,7 @@ class TextEncoder:
         spec = json.loads(self._spec)
         for stage in ("normalizer", "pre_tokenizer"):
             _drop_leading_space(spec[stage])
-        return _plain_text_tokenizer(json.dumps(spec))
+        return plain_text_tokenizer(json.dumps(spec))
 
     def _split_at_controls(self, prompt: str) -> list[str]:
         """Text, control token, text, ..."""
@@ -125,89 +156,7 @@ class TextEncoder:
         return re.split(f"({'|'.join(map(re.escape, present))})", prompt) if present else [prompt]
 
 
-class Seq2SeqEncoder(TextEncoder):
-    """For an encoder-decoder model: a prompt is the encoder's input, and language tokens take the template's place."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        super().__init__(tokenizer)
-        self.languages = LanguageTokens.among(self._controls, tokenizer.name_or_path)
-
-    def fingerprint(self) -> str:
-        return files.digest([self._spec, self.languages.ids, self.end_id])
-
-    def prompts(self, items: Sequence[tuple[Template, Direction, str]]) -> list[list[int]]:
-        sources = self.sentences([source for *_, source in items])
-        return [self._input(direction, ids) for (_, direction, _), ids in zip(items, sources, strict=True)]
-
-    def pairs(self, pairs: Sequence[Pair], templates: Sequence[Template]) -> list[EncodedPair]:
-        sources, targets = self.sentences([p.source for p in pairs]), self.targets([p.target for p in pairs], templates)
-        return [
-            EncodedPair(
-                self._input(pair.direction, source),
-                self._input(Direction(pair.direction.tgt, pair.direction.tgt), target[:-1]),
-                [*self.forced_ids(pair.direction), *target],
-            )
-            for pair, source, target in zip(pairs, sources, targets, strict=True)
-        ]
-
-    def targets(self, texts: Sequence[str], templates: Sequence[Template]) -> list[list[int]]:
-        return [[*ids, self.end_id] for ids in self.sentences(texts)]
-
-    def forced_ids(self, direction: Direction) -> list[int]:
-        return self.languages.opening(direction)
-
-    @cached_property
-    def line_breaks(self) -> list[int]:
-        """Such a model has no document to go on with."""
-        return []
-
-    def _input(self, direction: Direction, source: list[int]) -> list[int]:
-        return [*self.languages.around(direction, source), self.end_id]
-
-    @cached_property
-    def _opening(self) -> Tokenizer:
-        spec = json.loads(self._spec)
-        if spec["model"]["type"] == "Unigram":
-            # A unigram model matches every entry of its vocabulary. No piece of text holds a space, so these cannot.
-            hidden = {token: f" {token}" for token in self._controls}
-            spec["model"]["vocab"] = [[hidden.get(piece, piece), score] for piece, score in spec["model"]["vocab"]]
-            for added in spec["added_tokens"]:
-                added["content"] = hidden.get(added["content"], added["content"])
-        return _plain_text_tokenizer(json.dumps(spec))
-
-
-class M2M100Encoder(Seq2SeqEncoder):
-    """M2M100 has no fast tokenizer: SentencePiece cuts the text, and a table of its own numbers the pieces."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer, self._spec = tokenizer, files.digest(tokenizer.encoder)
-        self.languages = LanguageTokens.among(tokenizer.lang_token_to_id, tokenizer.name_or_path)
-        self.end_id, self.vocabulary_size = tokenizer.eos_token_id, max(self.languages.ids.values()) + 1
-        self.unknown_id = tokenizer.unk_token_id
-        controls = set(tokenizer.all_special_ids)
-        self._pieces = {number: piece for number, piece in tokenizer.decoder.items() if number not in controls}
-
-    @cached_property
-    def spelling(self) -> Spelling:
-        return Spelling(self._pieces, is_byte_level=False)
-
-    def decode(self, sequences: Sequence[Sequence[int]]) -> list[str]:
-        pieces = [[self._pieces[number] for number in ids if number in self._pieces] for ids in sequences]
-        return [self._tokenizer.sp_model.decode(each) for each in pieces]
-
-    def sentences(self, texts: Sequence[str]) -> list[list[int]]:
-        numbers, unknown = self._tokenizer.encoder, self._tokenizer.unk_token_id
-        cut = (self._tokenizer.sp_model.encode(text, out_type=str) for text in texts)
-        return [[numbers.get(piece, unknown) for piece in pieces] for pieces in cut]
-
-
-def text_encoder(tokenizer: Any, config: Any) -> TextEncoder:
-    if not config.is_encoder_decoder:
-        return TextEncoder(tokenizer)
-    return M2M100Encoder(tokenizer) if hasattr(tokenizer, "lang_token_to_id") else Seq2SeqEncoder(tokenizer)
-
-
-def _plain_text_tokenizer(spec: str) -> Tokenizer:
+def plain_text_tokenizer(spec: str) -> Tokenizer:
     tokenizer = Tokenizer.from_str(spec)
     tokenizer.encode_special_tokens = True
     tokenizer.no_truncation()

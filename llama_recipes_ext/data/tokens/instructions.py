@@ -30,7 +30,7 @@ _WITHOUT_INPUT = (
     "### Instruction:\n{instruction}\n\n### Response:"
 )
 _VERBATIM = Template("{source}", "")
-_NO_DIRECTION = Direction("en", "en")  # the template names no language
+NO_DIRECTION = Direction("en", "en")  # the template names no language
 
 
 def load_instructions(settings: FinetuneSettings, encoder: TextEncoder) -> TokenCache | None:
@@ -58,7 +58,7 @@ def read_instructions(path: Path, encoding: str, skipped: Counter[str]) -> Itera
         texts = _texts(record, f"{path}, line {line}")
         if texts["instruction"] and texts["output"]:
             prompt = (_WITH_INPUT if texts["input"] else _WITHOUT_INPUT).format_map(texts)
-            yield Pair(_NO_DIRECTION, prompt, texts["output"])
+            yield Pair(NO_DIRECTION, prompt, texts["output"])
         else:
             skipped["empty instruction or output"] += 1
 

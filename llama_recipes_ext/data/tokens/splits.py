@@ -80,7 +80,7 @@ def load_splits(settings: FinetuneSettings, encoder: TextEncoder, naming: Naming
 
 
 def tokenised(corpus: Corpus, settings: FinetuneSettings, encoder: TextEncoder, noun: str = "pair") -> TokenCache:
-    return TokenCache.open(corpus, encoder, settings.prompt_type, settings.context_length, settings.seed, noun)
+    return TokenCache.open(corpus, encoder, settings.prompt_name, settings.context_length, settings.seed, noun)
 
 
 def split_pairs(

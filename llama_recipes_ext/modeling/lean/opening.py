@@ -1,6 +1,7 @@
 """Opening a model and its tokenizer without transformers, whose import takes longer than a sentence's translation."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,25 @@ class SavedTokenizer:
 
     @classmethod
     def of(cls, source: ModelSource) -> "SavedTokenizer | None":
+        if not source.run or source.tokenizer != source.name:
+            return None
         try:
-            return cls(source.folder) if source.run and source.tokenizer == source.name else None
+            return cls(source.folder)
         except Exception:  # the tokenizers library raises nothing more exact
             return None
 
     def __call__(self, text: str) -> dict[str, Any]:
         return {"input_ids": self.backend_tokenizer.encode(text).ids}
+
+    @property
+    def chat_template(self) -> Any:
+        return self._in_transformers.chat_template
+
+    def apply_chat_template(self, *messages: Any, **options: Any) -> Any:
+        return self._in_transformers.apply_chat_template(*messages, **options)
+
+    @cached_property
+    def _in_transformers(self) -> Any:
+        from llama_recipes_ext.modeling.loading import load_tokenizer
+
+        return load_tokenizer(self.name_or_path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from llama_recipes_ext.data.reading.testsets import Segments
 from llama_recipes_ext.scoring.cache import ScoreCache
 
 Floats = NDArray[np.float64]
+Side = Literal["sources", "references"]
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,19 @@ class Metric:
     figures: ClassVar[dict[str, Figure]]  # by their keys in scores.json; the first has the metric's name
     by_default: ClassVar[bool] = True
     always: ClassVar[bool] = False  # also when --metrics leaves it out
+    reads: ClassVar[tuple[Side, ...]] = ("sources", "references")
 
     def __init__(self, settings: ScoringSettings, cache: ScoreCache) -> None:
         self.cache = cache
 
-    @staticmethod
-    def is_configured(settings: ScoringSettings) -> bool:
-        """Whether a flag of its own was given. Then it is an error, not a warning, if it can't be had."""
+    @classmethod
+    def is_configured(cls, settings: ScoringSettings) -> bool:
+        """Whether a flag of its own was given. Then it is computed by default, and must be had."""
         return False
+
+    @classmethod
+    def needs(cls, settings: ScoringSettings) -> tuple[Side, ...]:
+        return cls.reads
 
     def values(self, translated: Translated) -> Mapping[str, Sequence[float]]:
         """By figure, a value from 0 to 1 for each segment."""
@@ -68,7 +74,7 @@ class Metric:
         """The score of each row of summed statistics."""
         return 100 * sums[:, 0] / sums[:, 1]
 
-    def signature(self, language: str) -> str | None:
+    def signature(self, segments: Segments) -> str | None:
         return None
 
     def notes(self, every: Sequence[Translated]) -> list[str]:
@@ -76,3 +82,25 @@ class Metric:
 
     def close(self) -> None:
         pass
+
+
+class Accuracy(Metric):
+    """The share of demands that are met. A direction that makes none has no figure."""
+
+    by_default = False
+    reads = ("sources",)
+
+    def met(self, translated: Translated) -> list[list[bool]]:
+        """For each demand of each segment, whether its translation meets it."""
+        raise NotImplementedError
+
+    def measure(self, every: Sequence[Translated], by_segment: bool) -> None:
+        (figure,) = self.figures
+        for translated in every:
+            if any(met := self.met(translated)):
+                translated.statistics[figure] = np.array([(sum(own), len(own)) for own in met], float)
+
+    @classmethod
+    def scores(cls, sums: Floats, language: str) -> Floats:
+        """A resample may hold no demand, and then fails none."""
+        return 100 * np.divide(sums[:, 0], sums[:, 1], out=np.ones(len(sums)), where=sums[:, 1] > 0)

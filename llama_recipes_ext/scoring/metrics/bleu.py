@@ -21,17 +21,19 @@ class Bleu(CountedMetric):
 
     @staticmethod
     @cache
-    def formula(language: str) -> Any:
+    def formula(language: str, references: int = 1) -> Any:
         from sacrebleu.metrics import BLEU
 
         tokenizer = _TOKENIZERS.get(language_script(language), "13a")
         try:
-            return BLEU(tokenize=tokenizer, force=True, references=[[""]])
+            return BLEU(tokenize=tokenizer, force=True, references=[[""]] * references)
         except RuntimeError:
             raise XConstError(f"BLEU needs the {tokenizer} tokenizer. Run: pip install 'sacrebleu[ja,ko]'") from None
 
     @classmethod
-    def count(cls, hypotheses: Sequence[str], references: Sequence[str], language: str) -> Integers:
+    def count(cls, hypotheses: Sequence[str], references: Sequence[Sequence[str]], language: str) -> Integers:
+        if len(references) > 1:
+            return super().count(hypotheses, references, language)
         bleu = cls.formula(language)
-        written, wanted = ([bleu.tokenizer(text.rstrip()) for text in side] for side in (hypotheses, references))
+        written, wanted = ([bleu.tokenizer(text.rstrip()) for text in side] for side in (hypotheses, *references))
         return bleu_statistics(written, wanted, bleu.max_ngram_order)

@@ -14,15 +14,17 @@ class Chrf(CountedMetric):
 
     @staticmethod
     @cache
-    def formula(language: str) -> Any:
+    def formula(language: str, references: int = 1) -> Any:
         from sacrebleu.metrics import CHRF
 
-        return CHRF(references=[[""]])
+        return CHRF(references=[[""]] * references)
 
     @classmethod
-    def count(cls, hypotheses: Sequence[str], references: Sequence[str], language: str) -> Integers:
-        return chrf_statistics(hypotheses, references, cls.formula(language).char_order)
+    def count(cls, hypotheses: Sequence[str], references: Sequence[Sequence[str]], language: str) -> Integers:
+        if len(references) > 1:
+            return super().count(hypotheses, references, language)
+        return chrf_statistics(hypotheses, references[0], cls.formula(language).char_order)
 
 
 def sentence_chrf(hypotheses: Sequence[str], references: Sequence[str]) -> Floats:
-    return Chrf.scores(Chrf.count(hypotheses, references, "").astype(float), "")
+    return Chrf.scores(Chrf.count(hypotheses, [references], "").astype(float), "")

@@ -3,14 +3,15 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from llama_recipes_ext.data.reading.testsets import Segments
 from llama_recipes_ext.files import digest
 from llama_recipes_ext.scoring import sacrebleu_internals
 from llama_recipes_ext.scoring.metrics.base import Floats, Metric, Translated
-from llama_recipes_ext.scoring.metrics.ngrams import Integers
 
 CHUNK_SEGMENTS = 500
 # With less text than this, starting the worker processes takes longer than they save.
@@ -20,20 +21,24 @@ _MIXED_FORMS = 0.05  # of segments
 
 class Chunk(NamedTuple):
     hypotheses: Sequence[str]
-    references: Sequence[str]
+    references: Sequence[Sequence[str]]  # each is as long as the hypotheses
     language: str
 
 
 class CountedMetric(Metric):
+    reads = ("references",)
+    slowness: ClassVar[int] = 1  # against BLEU
+
     @staticmethod
-    def formula(language: str) -> Any:
-        """sacrebleu's metric. It needs a reference, since its signature says how many a segment has."""
+    def formula(language: str, references: int = 1) -> Any:
+        """sacrebleu's metric. Its signature says how many `references` a segment has."""
         raise NotImplementedError
 
     @classmethod
-    def count(cls, hypotheses: Sequence[str], references: Sequence[str], language: str) -> Integers:
+    def count(cls, hypotheses: Sequence[str], references: Sequence[Sequence[str]], language: str) -> NDArray[Any]:
         """One row a segment, as sacrebleu counts them."""
-        raise NotImplementedError
+        formula = cls.formula(language, len(references))
+        return np.array(sacrebleu_internals.segment_counts(formula, hypotheses, references))
 
     def measure(self, every: Sequence[Translated], by_segment: bool) -> None:
         (figure,) = self.figures
@@ -46,10 +51,10 @@ class CountedMetric(Metric):
     @classmethod
     def scores(cls, sums: Floats, language: str) -> Floats:
         formula = cls.formula(language)
-        return np.array([sacrebleu_internals.score_of(formula, row) for row in sums.astype(np.int64).tolist()])
+        return np.array([sacrebleu_internals.score_of(formula, row) for row in sums.tolist()])
 
-    def signature(self, language: str) -> str:
-        return str(self.formula(language).get_signature())
+    def signature(self, segments: Segments) -> str:
+        return str(self.formula(segments.direction.tgt, len(segments.all_references)).get_signature())
 
     def notes(self, every: Sequence[Translated]) -> list[str]:
         """sacrebleu compares code points, so é as one character does not match e with a combining accent."""
@@ -61,7 +66,8 @@ class CountedMetric(Metric):
         ]
 
     def _sums(self, chunks: Sequence[Chunk]) -> Iterator[Any]:
-        keys = [digest([self.signature(chunk.language), chunk.hypotheses, chunk.references]) for chunk in chunks]
+        formulas = (self.formula(chunk.language, len(chunk.references)).get_signature() for chunk in chunks)
+        keys = [digest([own, each.hypotheses, *each.references]) for own, each in zip(formulas, chunks, strict=True)]
         known = self.cache.get(keys)
         missing = {key: chunk for key, chunk in zip(keys, chunks, strict=True) if key not in known}
         counted = self._count_all(list(missing.values()))
@@ -69,8 +75,9 @@ class CountedMetric(Metric):
         self.cache.put(fresh)
         return map((known | fresh).__getitem__, keys)
 
-    def _count_all(self, chunks: Sequence[Chunk]) -> Iterator[Integers]:
-        if sum(len(text) for chunk in chunks for text in (*chunk.hypotheses, *chunk.references)) < PARALLEL_CHARACTERS:
+    def _count_all(self, chunks: Sequence[Chunk]) -> Iterator[NDArray[Any]]:
+        size = sum(len(text) for chunk in chunks for side in (chunk.hypotheses, *chunk.references) for text in side)
+        if size * self.slowness < PARALLEL_CHARACTERS:
             return (self.count(*chunk) for chunk in chunks)
         # joblib's workers are fresh processes: they inherit no CUDA state and do not run the caller's script again.
         from joblib import Parallel, cpu_count, delayed
@@ -82,7 +89,8 @@ class CountedMetric(Metric):
 def _chunks(translated: Translated) -> Iterator[Chunk]:
     for start in range(0, len(translated.hypotheses), CHUNK_SEGMENTS):
         part = slice(start, start + CHUNK_SEGMENTS)
-        yield Chunk(translated.hypotheses[part], translated.segments.references[part], translated.language)
+        references = [lines[part] for lines in translated.segments.all_references]
+        yield Chunk(translated.hypotheses[part], references, translated.language)
 
 
 def _decomposed_share(texts: Sequence[str]) -> float:

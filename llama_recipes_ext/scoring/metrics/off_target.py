@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from llama_recipes_ext.config.scoring import ScoringSettings
 from llama_recipes_ext.data.fetching import datasets
+from llama_recipes_ext.data.reading.testsets import Segments
 from llama_recipes_ext.languages.codes import language_name
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.scoring.cache import ScoreCache
@@ -16,12 +17,13 @@ class OffTarget(Metric):
         "off_target": Figure("Off-target %", lower_is_better=True),
         "reference_off_target": Figure("Ref. off-target %", of_the_system=False),
     }
+    reads = ()
 
     def __init__(self, settings: ScoringSettings, cache: ScoreCache) -> None:
         self.identifier = LanguageIdentifier(settings.lid_model or datasets.fetch("lid"))
 
-    @staticmethod
-    def is_configured(settings: ScoringSettings) -> bool:
+    @classmethod
+    def is_configured(cls, settings: ScoringSettings) -> bool:
         return bool(settings.lid_model)
 
     def values(self, translated: Translated) -> dict[str, list[bool]]:
@@ -32,9 +34,9 @@ class OffTarget(Metric):
         languages = self.identifier.identify(translated.hypotheses[index] for index in wrong)
         translated.strays.update(zip(wrong, languages, strict=True))
         references = self._are_wrong(translated.segments.references, translated.language)
-        return {"off_target": own, "reference_off_target": references}
+        return {"off_target": own} | ({"reference_off_target": references} if references else {})
 
-    def signature(self, language: str) -> str:
+    def signature(self, segments: Segments) -> str:
         return f"fasttext|model:{self.identifier.name}"
 
     def notes(self, every: Sequence[Translated]) -> list[str]:

@@ -21,10 +21,11 @@ class PackedBatch:
     dropout_keys: Tensor  # [rows]
     target_rows: Tensor  # [views, target tokens]: the rows that predict each target token
     labels: Tensor  # [target tokens]
-    kl_scale: float = 1.0  # above 1 in a step with instructions, whose tokens count for CE but not for KL
+    kl_scale: float = 1.0  # above 1 in a step with other texts, whose tokens count for CE but not for KL
 
 
-def is_instruction(pair: EncodedPair) -> bool:
+def is_ce_only(pair: EncodedPair) -> bool:
+    """An instruction or a monolingual text."""
     return not pair.copy_prompt_ids
 
 

@@ -46,7 +46,8 @@ def _write(stepper: Stepper, state: dict[str, torch.Tensor], tokenizer: Any, rec
             model.peft_config["default"].revision = record.base_revision
             model.save_pretrained(partial, state_dict=state, save_embedding_layers=False)
         else:
-            _write_whole_model(model, state, tokenizer, stepper.objective.dtype, partial)
+            model.generation_config = plain_generation_config(model, tokenizer, record.prompt_type)
+            _write_whole_model(model, state, stepper.objective.dtype, partial)
         save_tokenizer(tokenizer, partial)
         files.share_weights(partial)
         for path in [path for path in partial.iterdir() if path.name != "README.md"]:  # peft's is an empty form
@@ -61,8 +62,7 @@ def _write(stepper: Stepper, state: dict[str, torch.Tensor], tokenizer: Any, rec
         files.remove(partial)
 
 
-def _write_whole_model(model: Any, state: dict[str, Any], tokenizer: Any, dtype: torch.dtype, folder: Path) -> None:
-    model.generation_config = plain_generation_config(model, tokenizer)
+def _write_whole_model(model: Any, state: dict[str, Any], dtype: torch.dtype, folder: Path) -> None:
     model.save_pretrained(folder, state_dict=state)
     model.config.dtype = dtype  # save_pretrained records the master weights' type
     model.config.save_pretrained(folder)

@@ -10,7 +10,7 @@ from llama_recipes_ext.data.tokens.encoders import EncodedPair
 from llama_recipes_ext.modeling import attention
 from llama_recipes_ext.modeling.head import Head
 from llama_recipes_ext.modeling.packed_attention import plan_kind
-from llama_recipes_ext.training.batching.batch import PackedBatch, is_instruction, make_batch
+from llama_recipes_ext.training.batching.batch import PackedBatch, is_ce_only, make_batch
 from llama_recipes_ext.training.objective import loss
 from llama_recipes_ext.training.objective.dropout import DropoutMasks
 from llama_recipes_ext.training.objective.loss import Losses
@@ -37,13 +37,13 @@ class XConstObjective(nn.Module):
         return self.model.get_base_model() if hasattr(self.model, "get_base_model") else self.model
 
     def has_copy_view(self, pair: EncodedPair) -> bool:
-        return self.alpha > 0 and not is_instruction(pair)
+        return self.alpha > 0 and not is_ce_only(pair)
 
     def target_tokens(self, pairs: Sequence[EncodedPair]) -> int:
         return sum(len(pair.target_ids) for pair in pairs)
 
     def batch(self, pairs: Sequence[EncodedPair], dropout_seed: int = 0) -> PackedBatch:
-        """Of translation pairs or of instructions, never both."""
+        """Of translation pairs or of other texts, never both."""
         device = next(self.parameters()).device
         kind = plan_kind(self.model.config, device, self.dtype) if self.packs else None
         return make_batch(pairs, self.has_copy_view(pairs[0]), kind, device, dropout_seed)

@@ -18,7 +18,7 @@ from llama_recipes_ext.modeling.packing import Packing
 
 _POOL = 2**22
 _PRIME = 2**61 - 1
-_READS_SOURCE = re.compile(r"\.encoder\.|\.encoder_attn\.[kv]_proj")
+_READS_SOURCE = re.compile(r"(^|\.)encoder\.|\.encoder_attn\.[kv]_proj|\.EncDecAttention\.[kv]$")
 
 
 def prefix_keys(packing: Packing, seed: int) -> list[int]:
@@ -57,7 +57,7 @@ class DropoutMasks:
 
     def _drop_residuals(self, model: nn.Module) -> None:
         for name, module in model.named_modules():
-            if name.endswith((".out_proj", ".fc2")):
+            if name.endswith((".out_proj", ".fc2", "Attention.o", ".wo")):
                 module.register_forward_hook(self._site(name).on_output)
             elif name.endswith((".encoder", ".decoder")):
                 self.at_input[module] = self._site(f"{name}.embed_tokens")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,6 +18,13 @@ from llama_recipes_ext.training.objective.dropout import sequence_keys
 _LEAST_FILL = 0.7  # a sentence joins a block if it is at least this long, against the block's longest
 
 
+class Opening(NamedTuple):
+    """The tokens that open every target without being predicted: one, its language, or none."""
+
+    forced: int = 0
+    replaces_start: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Seq2SeqBatch(PackedBatch):
     """The inherited tensors are the decoder's."""
@@ -27,7 +34,7 @@ class Seq2SeqBatch(PackedBatch):
 
 
 class CrossConstObjective(XConstObjective):
-    """`forced` counts the tokens that open every target without being predicted: one, NLLB's language, or none."""
+    """For M2M100's architecture. `forced` is an `Opening`'s."""
 
     def __init__(self, model: Any, alpha: float, dtype: torch.dtype = torch.float32, forced: int = 0) -> None:
         super().__init__(model, alpha, dtype)
@@ -39,9 +46,7 @@ class CrossConstObjective(XConstObjective):
 
     def batch(self, pairs: Sequence[EncodedPair], dropout_seed: int = 0) -> Seq2SeqBatch:
         start, device = self.model.config.decoder_start_token_id, next(self.parameters()).device
-        views = 2 if self.alpha > 0 else 1
-        sources = [pair.prompt_ids for pair in pairs] + [pair.copy_prompt_ids for pair in pairs if self.alpha > 0]
-        targets = [[start, *pair.target_ids[:-1]] for pair in pairs] * views
+        sources, targets = both_views(pairs, [start], self.alpha > 0)
         blocks = _like_lengths([max(map(len, both)) for both in zip(sources, targets, strict=True)])
         source, target = Side(sources, blocks, device), Side(targets, blocks, device)
         texts = [[dropout_seed, *ids, *more] for ids, more in zip(sources, targets, strict=True)]
@@ -50,7 +55,7 @@ class CrossConstObjective(XConstObjective):
             positions=target.positions,
             plan=WholeSequences(source, target),
             dropout_keys=torch.tensor(sequence_keys(texts, target.lengths), device=device),
-            target_rows=(target.positions[0] >= self.forced).nonzero().view(views, -1),
+            target_rows=(target.positions[0] >= self.forced).nonzero().view(len(sources) // len(pairs), -1),
             labels=torch.tensor([token for pair in pairs for token in pair.target_ids[self.forced :]], device=device),
             source=source,
             source_keys=torch.tensor(sequence_keys(texts, source.lengths), device=device),
@@ -67,6 +72,14 @@ class CrossConstObjective(XConstObjective):
             encoded = m2m100.run_stack(encoder, source.tokens, source.positions, batch.plan, drop=drops.get(encoder))
             states = m2m100.run_stack(decoder, batch.tokens, batch.positions, batch.plan, encoded, drops.get(decoder))
         return states[0][batch.target_rows], Head.of(model, self.dtype)
+
+
+def both_views(
+    pairs: Sequence[EncodedPair], start: list[int], with_copy: bool
+) -> tuple[list[list[int]], list[list[int]]]:
+    """The encoder's inputs and the decoder's: every source view, and then every copy view."""
+    sources = [pair.prompt_ids for pair in pairs] + [pair.copy_prompt_ids for pair in pairs if with_copy]
+    return sources, [[*start, *pair.target_ids[:-1]] for pair in pairs] * (1 + with_copy)
 
 
 def _like_lengths(lengths: list[int]) -> list[list[int]]:

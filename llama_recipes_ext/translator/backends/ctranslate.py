@@ -23,7 +23,7 @@ def load(source: ModelSource, settings: LoadSettings, device_name: str | None) -
     require("ctranslate2", f"The model in {source.name}", extra="export")
     from transformers import GenerationConfig
 
-    from llama_recipes_ext.data.tokens.encoders import text_encoder
+    from llama_recipes_ext.data.tokens.for_model import text_encoder
     from llama_recipes_ext.modeling import loading
     from llama_recipes_ext.modeling.devices import hardware
     from llama_recipes_ext.modeling.exporting import TRANSFORMERS_CONFIG

@@ -26,6 +26,7 @@ Fault = Literal[
     "markup",
     "terms",
     "unfit",
+    "refused",
 ]
 WARNINGS: dict[Fault, str] = {
     "empty": "the translation is empty",
@@ -41,6 +42,7 @@ WARNINGS: dict[Fault, str] = {
     "unknown": "the model's vocabulary lacks characters of the source or the translation, and they were dropped",
     "markup": "no translation kept the source's tags and placeholders",
     "unfit": "the translation does not fit this place in the file",
+    "refused": "the server refused to translate it",
     "terms": "the translation lacks required terms: {terms}",
 }
 _REPEATED = re.compile(r"(.{2,200}?)\1{2,}", re.DOTALL)

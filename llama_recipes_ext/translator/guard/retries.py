@@ -20,7 +20,7 @@ from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Answer, Request, TooLong, Translation, translate_all
 
 _PIVOT = "en"
-_NO_TRANSLATION = ("empty", "copy", "off-target", "markup")
+_NO_TRANSLATION = ("empty", "copy", "off-target", "markup", "refused")
 _BEYOND_STEERING = ("omission", "numbers", "address", "unknown", "markup", "terms")
 _RUNAWAY = 1.5  # times the source's bytes
 Asked = dict[int, Request]

@@ -45,11 +45,11 @@ def write_comparison(settings: CompareSettings) -> Comparison:
 
 def _test(shared: SharedSegments, parts: Sequence[Systems], settings: CompareSettings) -> Comparison:
     scored = {metric for systems in parts for each in systems.values() for metric in each.metrics}
-    groups, directions = shared.groups, sorted(shared.direct)
+    groups = shared.groups
     outputs = [output for group in groups.values() for each in group.values() for output in each.values()]
     with Scorer(as_evaluated(settings, parts[0]), scored) as scorer:
         scorer.measure(outputs, by_segment=True)
-        signatures, notes = scorer.signatures(directions), scorer.notes(outputs)
+        signatures, notes = scorer.signatures(outputs), scorer.notes(outputs)
     rows, averages = paired_rows(groups, settings.resamples)
     return Comparison(
         testset=" and ".join(shared.testsets),

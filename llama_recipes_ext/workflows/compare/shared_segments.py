@@ -13,7 +13,7 @@ from llama_recipes_ext.scoring.metrics.base import Translated
 from llama_recipes_ext.scoring.provenance import check_same_testset
 from llama_recipes_ext.scoring.scorer import TRAINING_UNKNOWN, english_centric
 from llama_recipes_ext.workflows.compare.systems import Evaluation
-from llama_recipes_ext.workflows.score import read_translations, shared_directions
+from llama_recipes_ext.workflows.score.translations import read_translations, shared_directions
 
 Systems = Mapping[str, Evaluation]
 _Table = dict[Direction, dict[str, Translated]]

@@ -8,9 +8,10 @@ from typing import Self
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.evaluation_record import EvaluationRecord, evaluations_of
 from llama_recipes_ext.artifacts.stored import stored_json
+from llama_recipes_ext.data.reading.testset_names import short_name
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.workflows.score import PIVOTED, found_translations
+from llama_recipes_ext.workflows.score.translations import PIVOTED, found_translations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ def find_evaluations(folders: Sequence[Path], testset: str) -> list[list[Evaluat
     if not inside:
         return [given]
     offers = [{each.testset for each in found} for found in inside.values()]
-    named = Path(testset).absolute().name if testset else next((each.testset for each in given if each.testset), None)
+    named = short_name(testset) if testset else next((each.testset for each in given if each.testset), None)
     names = set.intersection(*offers, *([{named}] if named else []))
     if not names:
         listed = (f"{run} has {', '.join(str(each.testset) for each in found)}" for run, found in inside.items())

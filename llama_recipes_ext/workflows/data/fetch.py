@@ -13,7 +13,7 @@ from llama_recipes_ext.errors import XConstError
 
 
 def fetch(settings: FetchSettings) -> None:
-    names = settings.datasets or (() if settings.opus else tuple(datasets.DATASETS))
+    names = settings.datasets or (() if settings.opus else tuple(datasets.PAPER_DATASETS))
     for name in names:
         datasets.check_name(name)
     if settings.opus and datasets.local_copy():

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -23,16 +23,18 @@ from llama_recipes_ext.reporting.tables import report_page, write_report
 from llama_recipes_ext.scoring import provenance
 from llama_recipes_ext.scoring.report import Report
 from llama_recipes_ext.scoring.scorer import Scorer
+from llama_recipes_ext.translator.guard.faults import Fault
 from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.journal import journaled, reuse_keys
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.pool import Pool
-from llama_recipes_ext.translator.requests import Answer, Request, translate_all, warn_of_untrained
+from llama_recipes_ext.translator.requests import Answer, Request, Translation, translate_all, warn_of_untrained
 from llama_recipes_ext.workflows.evaluate.folder import JOURNAL, PLACES, Translations, choose_folder, is_inside
-from llama_recipes_ext.workflows.score import GUARDED, PIVOTED
+from llama_recipes_ext.workflows.score.translations import GUARDED, PIVOTED
 
 logger = logging.getLogger(__name__)
 Hypotheses = dict[Direction, list[str]]
+Faults = Counter[Fault | None]
 
 
 def evaluate(settings: EvaluateSettings) -> None:
@@ -53,12 +55,15 @@ def translate_and_score(settings: EvaluateSettings) -> Report:
         with closing(pool), journaled(pool.answer, folder.translations.claim(JOURNAL), systems) as answer:
             guarded = {*folder.guarded_directions(record), *(asked.segments if settings.guard else ())}
             guard = Guard.of(source, settings.guard_model).around if guarded else None
-            translations = _translate_all(answer, guard, folder.testset, source, pivot, guarded)
+            faults: Faults = Counter()
+            translations = _translate_all(
+                partial(_counting, answer, faults), guard, folder.testset, source, pivot, guarded
+            )
         folder.save(record, translations)
-        report = _report(scorer, folder.testset, translations, record)
+        report = _report(scorer, folder.testset, translations, record, faults)
         write_report(report, folder.scores)
         if folder.testset.segments.keys() != asked.segments.keys():
-            report = _report(scorer, asked, translations, record)
+            report = _report(scorer, asked, translations, record, faults)
     logger.info(f"Translations and scores are in {folder.path}.")
     return report
 
@@ -94,12 +99,22 @@ def _translate_all(
     }
 
 
-def _report(scorer: Scorer, testset: TestSet, translations: Translations, record: EvaluationRecord) -> Report:
+def _counting(answer: Answer, faults: Faults, requests: Sequence[Request]) -> Iterator[tuple[int, Translation]]:
+    for index, translation in answer(requests):
+        faults[translation.fault] += 1
+        yield index, translation
+
+
+def _report(
+    scorer: Scorer, testset: TestSet, translations: Translations, record: EvaluationRecord, faults: Faults
+) -> Report:
     direct, pivoted, guarded = (
         {direction: lines for direction, lines in translations[place].items() if direction in testset.segments}
         for place in PLACES
     )
-    return scorer.report(testset, direct, pivoted=pivoted, guarded=guarded, record=record)
+    report = scorer.report(testset, direct, pivoted=pivoted, guarded=guarded, record=record)
+    note = f"The server refused {faults['refused']:,} of {faults.total():,} requests, which count as empty lines."
+    return replace(report, notes=(note, *report.notes)) if faults["refused"] else report
 
 
 def _translate(

@@ -16,7 +16,7 @@ from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.reporting.tables import REPORT_FILES
 from llama_recipes_ext.scoring.provenance import changed_directions, locate
 from llama_recipes_ext.workflows.inputs import input_files
-from llama_recipes_ext.workflows.score import GUARDED, PIVOTED
+from llama_recipes_ext.workflows.score.translations import GUARDED, PIVOTED
 
 JOURNAL = "journal.sqlite"
 PLACES = ("", PIVOTED, GUARDED)
@@ -81,7 +81,7 @@ def is_inside(source: ModelSource, folder: Path) -> bool:
 
 
 def _default_folder(source: ModelSource, testset: TestSet) -> Path:
-    if source.run and not source.revision:
+    if source.run and not source.revision and not source.endpoint:
         return source.folder / runs.EVALUATIONS / testset.name
     return Path("outputs", runs.EVALUATIONS, Path(source.plain_name).name, testset.name)
 

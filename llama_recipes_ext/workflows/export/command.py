@@ -12,13 +12,14 @@ from llama_recipes_ext.artifacts.ownership import new_folder
 from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.artifacts.version1 import digests as version1
 from llama_recipes_ext.config.export import ExportSettings
-from llama_recipes_ext.data.tokens.encoders import text_encoder
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.errors import XConstError, require
 from llama_recipes_ext.modeling import loading
 from llama_recipes_ext.modeling.exporting import write_model
 from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.translator.guard.learning import copy_guard_files
 from llama_recipes_ext.workflows.export.agreement import LEAST_CHRF, Agreement, check_requests, greedy, sample_requests
+from llama_recipes_ext.workflows.export.chat_template import chat_template
 from llama_recipes_ext.workflows.export.model_card import model_card, public_record
 from llama_recipes_ext.workflows.export.usage import command, usage
 
@@ -77,6 +78,10 @@ def _export_one(source: ModelSource, settings: ExportSettings, folder: Path, tar
     requests = check_requests(source, target, settings)
     expected = greedy(source, requests, settings)
     tokenizer = loading.load_tokenizer(source.tokenizer, settings.trust_remote_code)
+    config = loading.read_config(source.weights, settings.trust_remote_code)
+    encoder = text_encoder(tokenizer, config)
+    if source.run and not config.is_encoder_decoder:
+        tokenizer.chat_template = chat_template(tokenizer, encoder, source.prompt_type)
     write_model(source, tokenizer, settings, folder)
     copy_guard_files(source, folder)
     if source.run:
@@ -90,7 +95,6 @@ def _export_one(source: ModelSource, settings: ExportSettings, folder: Path, tar
 
     # The card's example is never from --check_input, which may be private.
     example, library = sample_requests(source, target, 1)[0], _LIBRARIES[settings.format]
-    encoder = text_encoder(tokenizer, loading.read_config(source.weights, settings.trust_remote_code))
     code = usage(tokenizer, encoder, source.prompt_type, library, example.direction, example.text)
     facts = [f"Weights: {settings.quantization or 'not quantised'}", f"Checked with greedy decoding: {agreement}."]
     files.write_text(folder / CARD, model_card(_title(settings), source, library, facts, code))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from llama_recipes_ext import prompts
-from llama_recipes_ext.data.tokens.encoders import Seq2SeqEncoder, TextEncoder
+from llama_recipes_ext.data.tokens.encoders import TextEncoder
+from llama_recipes_ext.data.tokens.seq2seq import Seq2SeqEncoder
 from llama_recipes_ext.languages.codes import Direction, language_name
 
 _OPENING = """\
@@ -38,6 +39,7 @@ def usage(tokenizer: Any, encoder: TextEncoder, prompt_type: str, library: str, 
     seq2seq, forced = isinstance(encoder, Seq2SeqEncoder), encoder.forced_ids(direction)
     ids = _tokens(tokenizer, encoder, direction) if seq2seq else _prompt(tokenizer, encoder, prompt_type, direction)
     budget, opening = BUDGET + len(forced), tokenizer.convert_ids_to_tokens(forced)
+    option = "decoder_start_token_id" if encoder.forced_start else "forced_bos_token_id"
     if library == "ctranslate2":
         imports = "import ctranslate2\nfrom transformers import AutoTokenizer"
         prefix = f", target_prefix=[{opening!r}]" if forced else ""
@@ -45,7 +47,7 @@ def usage(tokenizer: Any, encoder: TextEncoder, prompt_type: str, library: str, 
     else:
         kind, answer = ("AutoModelForSeq2SeqLM", "") if seq2seq else ("AutoModelForCausalLM", ", len(ids) :")
         imports = f"import torch\nfrom transformers import {kind}, AutoTokenizer"
-        prefix = f", forced_bos_token_id=tokenizer.convert_tokens_to_ids({opening[0]!r})" if forced else ""
+        prefix = f", {option}=tokenizer.convert_tokens_to_ids({opening[0]!r})" if forced else ""
         run = _TRANSFORMERS.format(kind=kind, budget=budget, forced=prefix, answer=answer)
     code = _OPENING.format(imports=imports, source=text, ids=ids, run=run)
     names = f"{language_name(direction.src)} into {language_name(direction.tgt)}"
@@ -57,8 +59,10 @@ def command(direction: Direction) -> str:
 
 
 def _prompt(tokenizer: Any, encoder: TextEncoder, prompt_type: str, direction: Direction) -> str:
-    template = prompts.decoding_template(prompt_type).prompt
-    start = f"{encoder.start_ids} + " if encoder.start_ids and not template.startswith(tokenizer.bos_token) else ""
+    parsed = prompts.decoding_template(prompt_type)
+    frame = encoder.frame(parsed)
+    template = frame.around(parsed.prompt)
+    start = f"{frame.start_ids} + " if frame.start_ids and not template.startswith(tokenizer.bos_token) else ""
     names = f"src={language_name(direction.src)!r}, tgt={language_name(direction.tgt)!r}"
     return (
         f"template = {template!r}\n"
@@ -67,7 +71,5 @@ def _prompt(tokenizer: Any, encoder: TextEncoder, prompt_type: str, direction: D
 
 
 def _tokens(tokenizer: Any, encoder: Any, direction: Direction) -> str:
-    language = tokenizer.convert_ids_to_tokens(encoder.languages.around(direction, []))
-    parts = ["tokenizer.tokenize(source)", repr(language)]
-    pieces = " + ".join(reversed(parts) if encoder.languages.leading else parts)
-    return f"ids = tokenizer.convert_tokens_to_ids({pieces} + [tokenizer.eos_token])"
+    before, after = map(tokenizer.convert_ids_to_tokens, encoder.marks(direction))
+    return f"ids = tokenizer.convert_tokens_to_ids({before!r} + tokenizer.tokenize(source) + {after!r})"

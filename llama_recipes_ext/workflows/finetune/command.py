@@ -20,6 +20,7 @@ from llama_recipes_ext.training.checkpointing.best import BestWeights
 from llama_recipes_ext.training.checkpointing.final_model import save_model
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
 from llama_recipes_ext.training.logs import open_logs
+from llama_recipes_ext.training.objective.seq2seq import Opening
 from llama_recipes_ext.training.stepper import Stepper
 from llama_recipes_ext.translator.guard.learning import write_guard_files
 from llama_recipes_ext.workflows.finetune import run_folder
@@ -49,6 +50,7 @@ def train(settings: FinetuneSettings, try_out: bool = False) -> None:
         # A short wait, because the ranks of a job that was just killed take a moment to go.
         ranks.on_main(lambda: lock.enter_context(output.locked(patience=3)))
         ranks.on_main(lambda: run_folder.check(output))
+        settings = replace(settings, prompt_type=ranks.on_main(lambda: run_folder.prompt_type(settings, model)))
         tokenizer, job = prepare(settings, model, ranks)
         earlier = ranks.on_main(lambda: run_folder.earlier_run(job))
         if earlier and earlier.finished:
@@ -94,7 +96,8 @@ def _run(job: PlannedRun, output: OutputFolder, tokenizer: Any, ranks: Ranks, re
 def _stepper(job: PlannedRun, ranks: Ranks, compiles: bool) -> Stepper:
     model = job.model
     forced = len(job.encoder.forced_ids(job.training.pairs.cache.directions[0]))
-    objective = assembly.assemble(model.pinned(job.settings), model.config, model.plan, ranks, model.dtype, forced)
+    opening = Opening(forced, job.encoder.forced_start)
+    objective = assembly.assemble(model.pinned(job.settings), model.config, model.plan, ranks, model.dtype, opening)
     if compiles:
         assembly.compile_layers(objective)
     return Stepper(objective, job.settings, model.plan, ranks)
@@ -104,7 +107,7 @@ def _save(job: PlannedRun, output: OutputFolder, stepper: Stepper, tokenizer: An
     def finish() -> None:
         pairs, start = job.training.pairs, job.model.start
         output.claim(*runs.GUARD_FILES)
-        write_guard_files(output.path, pairs.cache, job.encoder, job.settings.prompt_type, start)
+        write_guard_files(output.path, pairs.cache, job.encoder, job.settings.prompt_name, start)
         run_folder.finish(output, replace(job.record, best=best.choice if best else None), pairs, start)
         if best:
             best.discard()

@@ -11,14 +11,15 @@ from llama_recipes_ext.config.fitting import Fitted, fitted_defaults, left_to_us
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.data.reading.rows import OTHER_DIRECTION
-from llama_recipes_ext.data.tokens.encoders import Seq2SeqEncoder, TextEncoder, text_encoder
-from llama_recipes_ext.data.tokens.instructions import load_instructions
+from llama_recipes_ext.data.tokens.encoders import TextEncoder
+from llama_recipes_ext.data.tokens.for_model import text_encoder
+from llama_recipes_ext.data.tokens.seq2seq import Seq2SeqEncoder
 from llama_recipes_ext.data.tokens.splits import split_pairs, tokenised
 from llama_recipes_ext.data.tokens.vocabulary import vocabulary_folder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.modeling import loading
-from llama_recipes_ext.training.batching.mixture import Mixture
+from llama_recipes_ext.training.batching.mixture import EXTRAS, Mixture, load_extras
 from llama_recipes_ext.training.distributed.ranks import Ranks
 from llama_recipes_ext.workflows.finetune import run_folder
 from llama_recipes_ext.workflows.finetune.preflight import Preflight
@@ -59,15 +60,19 @@ def plan(given: FinetuneSettings, model: Preflight, encoder: TextEncoder, ranks:
         fitted = left_to_us(given, defaults)
         settings = replace(given, **fitted)
         pairs, validation = split_pairs(corpus, cache, settings, encoder)
-        training = Mixture(pairs, instructions, settings.sampling_temperature)
+        training = Mixture(pairs, extras, settings.sampling_temperature)
         record = ranks.on_main(lambda: run_folder.describe(settings, model, training, validation, ranks.size, fitted))
         return PlannedRun(settings, model, encoder, training, validation, record)
 
-    instructions = load_instructions(given, encoder)
+    if isinstance(encoder, Seq2SeqEncoder) and not encoder.has_copy_view and given.xconst_alpha:
+        raise XConstError(
+            f"{given.model_label} is not told its target language, so it has no copy view. Give --xconst_alpha 0."
+        )
+    extras = load_extras(given, encoder)
     corpus = Corpus(given, naming=Naming(model.start.languages) if model.start else Naming())
     cache = tokenised(corpus, given, encoder)
     if isinstance(encoder, Seq2SeqEncoder):
-        encoder.languages.check_apart({direction.tgt for direction in cache.directions})
+        encoder.check_apart({direction.tgt for direction in cache.directions})
     fresh = fitted_defaults(given, len(cache), model.shape.hidden)
     stored = ranks.on_main(lambda: run_folder.begun_with(given.output_dir))
     if stored is not None and left_to_us(given, stored) != left_to_us(given, fresh):
@@ -90,10 +95,10 @@ def report_data(record: runs.RunRecord) -> None:
     for reason, count in data["skipped"].items():
         level = logging.INFO if reason == OTHER_DIRECTION else logging.WARNING
         logger.log(level, f"Left out {count:,}: {reason}.")
-    if instructions := data.get("instructions"):
-        logger.info(f"{instructions['count']:,} instructions are mixed in.")
-        for reason, count in instructions["skipped"].items():
-            logger.warning(f"Left out {count:,} instructions: {reason}.")
+    for key in (key for key in EXTRAS if key in data):
+        logger.info(f"{data[key]['count']:,} {key} are mixed in.")
+        for reason, count in data[key]["skipped"].items():
+            logger.warning(f"Left out {count:,} {key}: {reason}.")
     if mix := data.get("mix"):
         shares = (f"{name} {part['pairs'] / data['pairs']:.2%} -> {part['share']:.2%}" for name, part in mix.items())
         logger.info(f"Share of the data -> share of the draws: {', '.join(shares)}.")

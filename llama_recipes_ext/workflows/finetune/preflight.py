@@ -9,7 +9,7 @@ import torch
 
 from llama_recipes_ext.artifacts import runs, sentence_hashes
 from llama_recipes_ext.artifacts.model_source import ModelSource
-from llama_recipes_ext.config.architectures import PAPER_VOCABULARY
+from llama_recipes_ext.config.architectures import PAPER_VOCABULARY, T5_TYPES
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError, did_you_mean, require
 from llama_recipes_ext.modeling import fp8, loading
@@ -131,12 +131,12 @@ def _check_kind(settings: FinetuneSettings, config: Any) -> None:
         if settings.dropout is not None:
             raise XConstError(f"--dropout is for encoder-decoder models, and {settings.model_label} is decoder-only.")
         return
-    if config.model_type != FAST_ENCODER_DECODER:
+    if config.model_type not in (FAST_ENCODER_DECODER, "mbart", "marian", *T5_TYPES):
         raise XConstError(
             f"{settings.model_label} is a {config.model_type} model. The encoder-decoder models that XConST trains are "
-            "NLLB, M2M100 and those of --architecture."
+            "NLLB, M2M100, mBART, Marian, T5 and those of --architecture."
         )
-    for name in ("instruction_path", "quantization", "fp8", "compile"):
+    for name in ("instruction_path", "monolingual_path", "quantization", "fp8", "compile"):
         if getattr(settings, name):
             raise XConstError(f"--{name} is for decoder-only models, and {settings.model_label} is an encoder-decoder.")
 
@@ -151,7 +151,7 @@ def _check_against_model(settings: FinetuneSettings, empty_model: Any) -> None:
         return
     paths = {name for layer in layers for name, weight in layer.named_parameters() if weight.ndim == 2}
     known = sorted({path.split(".")[-2] for path in paths if "." in path})
-    for name in settings.lora_targets(empty_model.config.is_encoder_decoder):
+    for name in settings.lora_targets(empty_model.config):
         if name.rpartition(".")[2] not in known:
             raise XConstError(
                 f"--lora_config.target_modules: the layers of {settings.model_name} have no {name}, "

@@ -10,6 +10,7 @@ from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.fields import DATA, WEIGHTS, flags_of
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
+from llama_recipes_ext.training.batching.mixture import EXTRAS
 
 _PER_RANK = ("--batch_size_training", "--gradient_accumulation_steps")
 
@@ -50,8 +51,8 @@ def in_data(stored: runs.RunRecord, wanted: runs.RunRecord) -> list[str]:
         return [
             f"the training data or its tokenisation has changed (it was {_data(stored)} and is now {_data(wanted)})"
         ]
-    if differs("instructions"):
-        return ["the instructions have changed"]
+    for key in filter(differs, EXTRAS):
+        return [f"the {key} have changed"]
     if differs("validation_fingerprint"):
         return ["the pairs that --keep_best judges by have changed"]
     return (

@@ -3,10 +3,11 @@
 import json
 import logging
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from llama_recipes_ext import files
+from llama_recipes_ext import files, prompts
 from llama_recipes_ext.artifacts import plans, runs, sentence_hashes
 from llama_recipes_ext.artifacts.model_identity import weights_digest
 from llama_recipes_ext.artifacts.model_source import ModelSource
@@ -68,7 +69,7 @@ def describe(
         base_revision=base.revision if base else None,
         base_from_run=os.path.relpath(base.name, settings.output_dir.resolve()) if base and not base.revision else None,
         starting_weights=list(map(weights_digest, model.sources)),
-        prompt_type=settings.prompt_type,
+        prompt_type=settings.prompt_name,
         directions=sorted(map(str, {*training.directions(), *(inherited or ())})),
         settings=json.loads(json.dumps(asdict(settings) | resolved, default=str)),
         data={
@@ -91,6 +92,18 @@ def begun_with(folder: Path) -> Fitted | None:
         return dict(runs.RunRecord.read(folder / runs.RECORD).data.get("fitted", {}))
     except (XConstError, OSError):
         return None
+
+
+def prompt_type(settings: FinetuneSettings, model: Preflight) -> str:
+    """Without the flag, an instruct model chats, unless its run is in the folder and began with the paper's prompt."""
+    if settings.prompt_type or not model.start or model.start.prompt_type.lower() != prompts.CHAT:
+        return settings.prompt_name
+    with suppress(XConstError, OSError):
+        run = runs.RunRecord.read(settings.output_dir / runs.RECORD)
+        is_kept = not (run.finished and settings.overwrite) and not run_changes.in_models(run, model.sources)
+        if is_kept and run.prompt_type == prompts.DEFAULT:
+            return run.prompt_type
+    return prompts.CHAT
 
 
 def predates_regions(folder: Path) -> bool:

@@ -30,7 +30,7 @@ class Validator:
         self.held_out = data
         self.data = data.spread(settings.validation_size(ranks.size, len(data)))
         self.sample = data.spread(settings.validation_samples).texts()
-        self.encoder, self.prompt_type = encoder, settings.prompt_type
+        self.encoder, self.prompt_type = encoder, settings.prompt_name
         self.identifier = None
         try:
             self.identifier = LanguageIdentifier(settings.lid_model or datasets.fetch("lid")) if self.sample else None
@@ -71,7 +71,8 @@ class Validator:
         model, memory = objective.language_model, ranks.least(cache_memory(ranks.device) // 2)
         requests = [Request(pair.source, pair.direction, "validation") for pair in pairs]
         with gathered_root(objective), objective.precision(ranks.device):
-            decoder = Decoder(model, stop_tokens(model, self.encoder), objective.dtype, memory, graphs=False)
+            ends = stop_tokens(model, self.encoder, self.prompt_type)
+            decoder = Decoder(model, ends, objective.dtype, memory, graphs=False)
             answer = partial(
                 Engine(decoder, self.encoder, self.prompt_type).answer, settings=DecodingSettings(beam_size=1)
             )

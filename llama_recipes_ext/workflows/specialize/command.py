@@ -18,13 +18,14 @@ from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.config.training import FinetuneSettings, LoraSettings
 from llama_recipes_ext.config.two_stage import INHERITED, SpecializeSettings, given_to_finetune
 from llama_recipes_ext.data.formats.records.writing import directed_record, write_records
-from llama_recipes_ext.data.tokens.encoders import TextEncoder, text_encoder
-from llama_recipes_ext.data.tokens.instructions import load_instructions
+from llama_recipes_ext.data.tokens.encoders import TextEncoder
+from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import language_name, parse_regional
 from llama_recipes_ext.languages.regions import meant
 from llama_recipes_ext.modeling import loading
 from llama_recipes_ext.reporting.formats import terminal_table
+from llama_recipes_ext.training.batching.mixture import extras_digest, load_extras
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
 from llama_recipes_ext.translator.backends.registry import abilities_of
 from llama_recipes_ext.workflows.finetune.command import train
@@ -102,10 +103,9 @@ def _open(
 ) -> None:
     """The plan has no targets or rates: more of them can be added to a finished folder."""
     flags = decisive_flags(asdict(shared) | {"num_epochs": shared.epochs, "lr": None})
-    instructions = load_instructions(shared, encoder)
     plan = {
         "the run": fingerprint(general),
-        "the data": [data.tokens, instructions.token_digest(range(len(instructions))) if instructions else None],
+        "the data": [data.tokens, extras_digest(load_extras(shared, encoder)) or None],
         **flags,
     }
     in_version_1 = {

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from llama_recipes_ext import files
+from llama_recipes_ext import files, prompts
 from llama_recipes_ext.artifacts.digests import file_digest
 from llama_recipes_ext.artifacts.model_identity import fingerprint
 from llama_recipes_ext.artifacts.model_source import ModelSource
@@ -48,6 +48,8 @@ def _decisive(settings: Any, runs: Path, describe: Describe) -> dict[str, object
         if flag.reads is Input.MODEL and value and Path(value).parent == runs:
             own = Path(value).name  # the sweep's own, whose name says it all
             decisive[flag.name] = own if flag.name == "model" or describe is _described else [value, None]
+        elif flag.name == "prompt_type" and value == prompts.DEFAULT and hasattr(settings, "model_name"):
+            continue  # what a sweep trains with by default
         elif value != flag.default and flag.affects not in (NOTHING, SCORES):
             decisive[flag.name] = describe(flag, value, settings)
     return decisive
@@ -85,7 +87,7 @@ def _readable_name(command: str, settings: Any) -> str:
     words = [command]
     if command == "finetune":
         words = [settings.architecture] if settings.architecture else [Path(settings.model_name).name]
-        words += [] if settings.architecture else [settings.prompt_type[:12]]
+        words += [] if settings.architecture else [settings.prompt_name[:12]]
         words.append(f"alpha{settings.xconst_alpha:g}")
     elif command == "evaluate":
         words = [Path(settings.testset).name]

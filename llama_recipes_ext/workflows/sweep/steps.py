@@ -6,14 +6,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from llama_recipes_ext import prompts
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.command_line import flag_named, parse_flags
 from llama_recipes_ext.config.commands import COMMANDS
 from llama_recipes_ext.config.fields import Effect, Input, flags_of
 from llama_recipes_ext.config.fitting import fitted_defaults, left_to_us
-from llama_recipes_ext.data.fetching.datasets import DATASETS
+from llama_recipes_ext.data.fetching.datasets import PAPER_DATASETS
 from llama_recipes_ext.data.reading.discovery import local_matches
+from llama_recipes_ext.data.reading.testset_names import known_name
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.workflows.inputs import entries_of
 from llama_recipes_ext.workflows.sweep.cells import LATER_STAGES, MODEL, Cell, Key
@@ -40,9 +42,7 @@ class Step:
         """Its data that is neither on this machine nor fetched by name. A hub dataset counts too."""
         flags = [flag for flag in flags_of(type(self.settings)) if flag.reads is not Input.MODEL]
         entries = [entry for flag in flags for entry in entries_of(flag, self.settings)]
-        return [
-            entry for entry in entries if entry not in (*DATASETS, "paper", "flores-dev") and not local_matches(entry)
-        ]
+        return [each for each in entries if not (each in PAPER_DATASETS or local_matches(each) or known_name(each))]
 
     @property
     def has_made_a_model(self) -> bool:
@@ -103,6 +103,8 @@ def picture(cells: list[Cell], root: Path, folder: Path) -> Step:
 def _command(name: str, flags: Flags, root: Path, parent: Path) -> Step:
     if "output_dir" in flags:
         raise XConstError(f"A sweep chooses the output_dir of {name} itself.")
+    if name in ("finetune", "distill") and not flags.get("prompt_type"):
+        flags = flags | {"prompt_type": [prompts.DEFAULT]}  # a folder's name says which prompt, without the model
     settings = _parsed(name, (*_words(flags), "--output_dir", str(parent)))
     folder, successor = folder_of(name, settings, parent, root / "runs")
     return Step(name, _words(flags | {"output_dir": [str(folder)]}), folder, successor)

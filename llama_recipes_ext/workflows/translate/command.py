@@ -16,6 +16,7 @@ from llama_recipes_ext.translator.pool import Pool
 from llama_recipes_ext.translator.requests import Answer, warn_of_untrained
 from llama_recipes_ext.workflows.translate.output import is_stream
 from llama_recipes_ext.workflows.translate.report import Report
+from llama_recipes_ext.workflows.translate.review import Review
 from llama_recipes_ext.workflows.translate.tasks import tasks_of
 from llama_recipes_ext.workflows.translate.work import Target, Work, read_task
 
@@ -30,7 +31,8 @@ def translate(settings: TranslateSettings) -> None:
     warn_of_untrained([pivot, *(target.direction.tgt for target in targets.values())], source.trained_directions)
     checked = checking(source, guard_of(source, settings))
     splitter = Splitter.of(source, settings.split_sentences)
-    pool, report = Pool(source, settings, settings, [settings.device]), Report(settings.review)
+    report = Report(Review(settings.review, settings) if settings.review else None)
+    pool = Pool(source, settings, settings, [settings.device])
     with closing(pool), _resumable(pool.answer, source, settings, tasks[0].output) as answer:
         work = Work(checked(answer), splitter, pivot, targets, report)
         work.translate_documents(documents)

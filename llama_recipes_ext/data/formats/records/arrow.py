@@ -17,10 +17,10 @@ _BATCH_ROWS = 4096
 
 def read(source: Source, settings: ReadingSettings) -> Iterator[Row | Skip]:
     place = source.label or str(source.path)
-    return read_records(enumerate(_records(source), 1), source.languages, settings, place, "row")
+    return read_records(enumerate(records(source), 1), source.languages, settings, place, "row")
 
 
-def _records(source: Source) -> Iterator[dict[str, Any]]:
+def records(source: Source) -> Iterator[dict[str, Any]]:
     for path in source.paths:
         try:
             with open_bytes(path) as stream:

@@ -61,7 +61,8 @@ def _from_hub(name: str, groups: Sequence[Sequence[str]]) -> Path:
         status = getattr(getattr(error, "response", None), "status_code", None)
         raise XConstError(
             f"{name} could not be downloaded for COMET ({f'HTTP {status}' if status else type(error).__name__}). "
-            "Check its name and the network, run `hf auth login` if it is gated, or give --comet_model FOLDER."
+            "Check its name and the network, run `hf auth login` if it is gated, or give a folder in its "
+            "place, as in --comet_model FOLDER."
         ) from None
 
 

@@ -1,36 +1,30 @@
-"""A model behind an OpenAI-compatible chat endpoint."""
+"""Sending requests to a server side by side, without showing its keys in any message."""
 
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from llama_recipes_ext import prompts
-from llama_recipes_ext.artifacts.model_source import ModelSource
-from llama_recipes_ext.config.endpoint import PROMPT, Endpoint
-from llama_recipes_ext.config.translation import DecodingSettings, LoadSettings
+from llama_recipes_ext.config.endpoint import Endpoint
+from llama_recipes_ext.config.translation import DecodingSettings
 from llama_recipes_ext.errors import XConstError, printable
-from llama_recipes_ext.translator.backends.registry import Abilities, Backend
 from llama_recipes_ext.translator.requests import More, Request, Translation, as_line
 
 
-def abilities(source: ModelSource) -> Abilities | None:
-    return Abilities() if source.endpoint else None
+class Asker(Protocol):
+    """One of the server's interfaces."""
 
-
-def load(source: ModelSource, settings: LoadSettings, device_name: str | None) -> Backend:
-    assert source.endpoint
-    return EndpointBackend(source.name, source.endpoint)
+    def ask(self, client: Any, model: str, request: Request, settings: DecodingSettings) -> Translation: ...
 
 
 class EndpointBackend:
-    def __init__(self, model: str, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, asker: Asker) -> None:
         import openai
 
-        self.model, self.endpoint = model, endpoint
+        self.endpoint, self._asker = endpoint, asker
         key, parts = endpoint.key(), urlsplit(endpoint.url)
         query = dict(parse_qsl(parts.query))
         secrets = [key, parts.password or parts.username, *(value for value in query.values() if len(value) > 4)]
@@ -82,23 +76,16 @@ class EndpointBackend:
     def _translate(self, request: Request, settings: DecodingSettings) -> Translation:
         import openai
 
-        template = prompts.decoding_template(settings.prompt_type or PROMPT)
         try:
-            choice = self._client.chat.completions.create(
-                model=self.model,
-                messages=[{"role": "user", "content": prompts.fill(template.prompt, request.direction, request.text)}],
-                temperature=0,
-                max_tokens=settings.max_new_tokens or openai.omit,
-            ).choices[0]
-            text = as_line(choice.message.content or "")
+            found = self._asker.ask(self._client, self.endpoint.model, request, settings)
         except openai.APIStatusError as error:
             raise self._failure(request, f"answered {error.status_code}: {error.body}") from None
         except openai.APIConnectionError as error:
             raise self._failure(request, f"did not answer: {error.__cause__ or error}") from None
         except (openai.APIError, ValueError, AttributeError, TypeError, IndexError):
-            raise self._failure(request, "did not answer with a chat completion. Does its URL end in /v1?") from None
-        whole_characters = text.encode(errors="replace").decode()  # JSON can carry half of one
-        return Translation(whole_characters, "cut" if choice.finish_reason in ("length", "content_filter") else None)
+            raise self._failure(request, "did not answer with a completion. Does its URL end in /v1?") from None
+        whole_characters = as_line(found.text).encode(errors="replace").decode()  # JSON can carry half of one
+        return Translation(whole_characters, found.fault)
 
     def _failure(self, request: Request, cause: str) -> XConstError:
         for secret in sorted(self._secrets, key=len, reverse=True):  # servers repeat a key that they refuse
