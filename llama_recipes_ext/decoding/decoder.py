@@ -36,12 +36,13 @@ class Decoder:
     ) -> None:
         """With `triton` the model's layers are rewritten, and can no longer train."""
         self.model, self.config, self.end_tokens = model, model.config, end_tokens
-        self.dtype, self.memory, self.graphs = dtype, memory, graphs
+        self.dtype, self.memory = dtype, memory
+        self.graphs = graphs and model.config.model_type not in attention.MIXTURES_OF_EXPERTS  # routing varies by step
         self.cached: SearchedModel | None = None
         # A search on a CPU calls this between its steps. It may call `decode`, which then has a cache of its own.
         self.between_steps: Callable[[], None] | None = None
         self._spare: SearchedModel | None = None
-        self.fast = attention.has_fast_path(model.config) or model.config.model_type == attention.FAST_ENCODER_DECODER
+        self.fast = attention.has_fast_search(model.config)
         self._kind = _prepared(model, triton) if self.fast else None
 
     @torch.no_grad()

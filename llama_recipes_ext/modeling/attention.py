@@ -10,7 +10,16 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 NAME = "xconst"
-FAST_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
+MIXTURES_OF_EXPERTS = ("mixtral", "qwen3_moe")
+# Their layers differ in width and share keys, which our cache does not hold. So they pack, and decode with `generate`.
+PACKED_ONLY = ("gemma4_text",)
+FAST_MODEL_TYPES = (
+    *("llama", "mistral", "ministral", "ministral3", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"),
+    *("apertus", "cohere", "cohere2", "exaone4", "glm4", "granite", "olmo2", "olmo3", "phi3", "smollm3"),
+    *MIXTURES_OF_EXPERTS,
+    *PACKED_ONLY,
+)
+_BESIDE_A_VISION_TOWER = ("gemma3", "gemma4", "mistral3")
 FAST_ENCODER_DECODER = "m2m_100"  # also NLLB's architecture, and that of models trained from scratch
 
 
@@ -29,16 +38,31 @@ class Plan(Protocol):
 
 
 def has_fast_path(config: Any) -> bool:
-    config = config.get_text_config() if config.model_type == "gemma3" else config
+    config = config.get_text_config() if config.model_type in _BESIDE_A_VISION_TOWER else config
     rope = str(getattr(config, "rope_parameters", ""))
     # These rope variants change with the longest sequence of a batch, so packing would alter the result.
     length_dependent = "'dynamic'" in rope or "'longrope'" in rope
-    bidirectional = getattr(config, "use_bidirectional_attention", False)
+    bidirectional = getattr(config, "use_bidirectional_attention", False) not in (False, None, "vision")
     return config.model_type in FAST_MODEL_TYPES and not length_dependent and not bidirectional
 
 
+def has_fast_search(config: Any) -> bool:
+    if config.model_type == FAST_ENCODER_DECODER:
+        return True
+    return has_fast_path(config) and config.get_text_config().model_type not in PACKED_ONLY
+
+
+def layer_configs(config: Any) -> list[Any]:
+    """Where layers differ, transformers refuses to give one value for all of them."""
+    config = config.get_text_config()
+    return list(config.per_layer_config) if getattr(config, "is_heterogeneous", False) else [config]
+
+
 def head_width(config: Any) -> int:
-    return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    """The widest layer's."""
+    stated = [getattr(each, name, None) for each in layer_configs(config) for name in ("head_dim", "global_head_dim")]
+    text = config.get_text_config()
+    return max(filter(None, stated), default=0) or text.hidden_size // text.num_attention_heads
 
 
 def cache_shape(config: Any) -> tuple[int, int, int]:

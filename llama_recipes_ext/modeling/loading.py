@@ -13,7 +13,13 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
 
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.artifacts.hub import split_revision
@@ -52,8 +58,9 @@ def load_config(name: str, trust_remote_code: bool = False) -> Any:
 
 def empty_model(config: Any, dtype: torch.dtype, trust_remote_code: bool = False) -> Any:
     """The model's shapes, with no memory behind them."""
+    kind = _auto_class(config)
     with _explained(config.name_or_path), torch.device("meta"):
-        return _auto_class(config).from_config(config, dtype=dtype, trust_remote_code=trust_remote_code)
+        return kind.from_config(config, dtype=dtype, trust_remote_code=trust_remote_code)
 
 
 def load_model(
@@ -139,7 +146,14 @@ def _layers(stack: torch.nn.Module) -> list[torch.nn.Module]:
 
 
 def _auto_class(config: Any) -> Any:
-    return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    """A model that also reads images translates with its language model alone."""
+    kinds: list[Any] = (
+        [AutoModelForSeq2SeqLM] if config.is_encoder_decoder else [AutoModelForCausalLM, AutoModelForImageTextToText]
+    )
+    for kind in kinds:
+        if type(config) in kind._model_mapping or kind.__name__ in getattr(config, "auto_map", ()):
+            return kind
+    raise XConstError(f"{config.name_or_path} is a {config.model_type} model, which does not write text from text.")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """From settings to an objective that is ready to train: loaded, adapted, sped up and sharded."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ from llama_recipes_ext.training.scratch import scratch_model
 # Inductor would fuse a norm's weight gradient only at some numbers of tokens, and compile anew for the others.
 _ANY_SIZE: dict[str, Any] = {"triton.mix_order_reduction": False}
 _NO_OPENING = Opening()
+_OTHER_TOWERS = r".*(vision|visual|audio).*"  # which no text passes
 
 
 def assemble(
@@ -112,6 +114,8 @@ def _with_lora(model: Any, settings: FinetuneSettings) -> Any:
         lora: dict[str, Any] = vars(settings.lora_config) | {
             "target_modules": list(settings.lora_targets(model.config))
         }
+        if any(re.fullmatch(_OTHER_TOWERS, name) for name, _ in model.named_modules()):
+            lora["exclude_modules"] = _OTHER_TOWERS
         task = "SEQ_2_SEQ_LM" if seq2seq else "CAUSAL_LM"
         adapted: Any = peft.get_peft_model(model, peft.LoraConfig(task_type=task, **lora))
     elif has_weights:

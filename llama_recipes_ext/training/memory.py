@@ -7,7 +7,7 @@ import torch
 
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path
+from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path, head_width, layer_configs
 from llama_recipes_ext.modeling.devices.hardware import GIB
 from llama_recipes_ext.modeling.head import rows_at_once
 from llama_recipes_ext.modeling.loading import decoder_layers
@@ -46,11 +46,10 @@ class Shape:
 
     @classmethod
     def of(cls, model: Any) -> "Shape":
-        config, layers = model.config.get_text_config(), decoder_layers(model)
-        head_width = getattr(config, "head_dim", None)
-        attention = head_width * config.num_attention_heads if head_width else config.hidden_size
+        config, layers = layer_configs(model.config)[-1], decoder_layers(model)
+        heads = getattr(config, "num_attention_heads", None)
+        attention = heads * head_width(model.config) if isinstance(heads, int) and heads else config.hidden_size
         norms = [name for name, _ in layers[0].named_modules() if name.endswith("norm")]
-        intermediate = getattr(config, "encoder_ffn_dim" if config.is_encoder_decoder else "intermediate_size", None)
         return cls(
             parameters=sum(weight.numel() for weight in model.parameters()),
             in_layers=sum(weight.numel() for layer in layers for weight in layer.parameters()),
@@ -58,11 +57,22 @@ class Shape:
             hidden=config.hidden_size,
             attention=attention,
             normalized=sum(attention if "." in name else config.hidden_size for name in norms),
-            intermediate=intermediate or 4 * config.hidden_size,
+            intermediate=_feed_forward_width(config),
             vocabulary=config.vocab_size,
             packs=has_fast_path(model.config) or config.model_type == FAST_ENCODER_DECODER,
             encoder_decoder=config.is_encoder_decoder,
         )
+
+
+def _feed_forward_width(config: Any) -> int:
+    """Of all the experts that a token passes. Some families state a value for each layer."""
+
+    def widest(*names: str) -> int | None:
+        stated = next(filter(None, (getattr(config, name, None) for name in names)), None)
+        return max(stated) if isinstance(stated, list | tuple) else stated
+
+    width = widest("moe_intermediate_size", "encoder_ffn_dim", "intermediate_size") or 4 * config.hidden_size
+    return width * (widest("num_experts_per_tok") or 1)
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,8 @@ class _FusedLoss(torch.autograd.Function):
             kl = kl + found.kl
             if for_states is None:
                 continue
+            if head and head.scale != 1:
+                found.gradient.mul_(head.scale)
             gradient = found.gradient.to(states.dtype if weight is None else weight.dtype)
             for_states[:, rows] = gradient if weight is None else linear(gradient, weight.T)
             if for_weight is not None:
