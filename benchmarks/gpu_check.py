@@ -21,6 +21,7 @@ TEST_STAGES = {
         "tests/training/test_seq2seq.py",
         "tests/decoding",
         "tests/modeling/test_representations.py",
+        "tests/modeling/test_families.py",
     ),
     "sharding": ("tests/workflows/test_torchrun.py",),
 }

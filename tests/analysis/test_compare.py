@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -99,11 +100,11 @@ def test_off_target_output_is_tested_and_traced_to_its_language(testset, lid, tm
 
 def test_comet_resamples_its_segment_scores(pair, testset, compare, monkeypatch):
     class Lengths(Comet):
-        _signature = "lengths"
-        __init__ = close = lambda *_: None
+        def __init__(self, *_):
+            self.model = SimpleNamespace(signature="lengths", close=tuple, judge=self.by_length)
 
-        def score(self, triples):
-            return {triple: len(triple[1]) / 97 for triple in triples}
+        def by_length(self, triples):
+            return {triple: SimpleNamespace(score=len(triple[1]) / 97) for triple in triples}
 
     monkeypatch.setitem(KINDS, "comet", Lengths)
     found = compare(*pair, testset=testset, metrics="comet")["directions"]["de-fr"]["comet"]["b"]

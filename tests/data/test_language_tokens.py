@@ -13,7 +13,7 @@ from llama_recipes_ext.languages.codes import Direction, parse_language
 from tests import seq2seq
 from tests.support import SAMPLE, tiny_tokenizer
 
-CONFIG, DE_FR = SimpleNamespace(is_encoder_decoder=True), Direction("de", "fr")
+CONFIG, DE_FR = SimpleNamespace(is_encoder_decoder=True, model_type="m2m_100"), Direction("de", "fr")
 GERMAN, FRENCH = SAMPLE[0]["de"], SAMPLE[0]["fr"]
 
 
@@ -67,5 +67,5 @@ def test_a_missing_language_or_convention_is_refused(kinds):
         kinds["own"][1].prompts([(None, Direction("de", "ru"), "Ja")])
     with pytest.raises(XConstError, match=r"Serbian \(Latin\) \(sr_Latn\). It has sr\."):
         kinds["nllb"][1].prompts([(None, Direction("sr_Latn", "en"), "Da")])
-    with pytest.raises(XConstError, match="names no language"):
+    with pytest.raises(XConstError, match="names its languages in no way"):
         text_encoder(tiny_tokenizer(), CONFIG)

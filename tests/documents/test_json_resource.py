@@ -103,7 +103,7 @@ def test_the_earlier_output_keeps_its_work():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"a": "b",\n}', "line 2: not valid JSON"),
+        ('{"a": "b",\n]', "line 2: not valid JSON"),
         ('[{"id": "a", "text": "b"}]', "not a JSON resource"),
         ('"text"', "not a JSON resource"),
         ("[" * 65 + "]" * 65, "limit of 64 levels"),

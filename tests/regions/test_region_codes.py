@@ -65,4 +65,4 @@ def test_the_code_that_a_model_is_asked_for(asked, known, found):
 
 def test_a_model_without_tokens_for_regions_takes_the_languages():
     tokens = LanguageTokens.among({"eng_Latn": 5, "por_Latn": 6}, "nllb")
-    assert tokens.opening(Direction("en", "pt_BR")) == [6]
+    assert tokens.placed(("tgt",), Direction("en", "pt_BR"), end_id=1) == [6]

@@ -123,7 +123,7 @@ def test_cut_empty_and_many_lined_answers(server, tmp_path, capsys):
 @pytest.mark.parametrize("body", ["<html>", {}, {"choices": []}, {"choices": [{"message": {"content": 1}}]}])
 def test_an_answer_that_is_no_completion(server, body):
     server.reply = lambda call: (200, body)
-    with pytest.raises(XConstError, match="did not answer with a chat completion"):
+    with pytest.raises(XConstError, match="did not answer with a completion"):
         Translator.load("any", endpoint=server.url).translate(["Ja."], "de", "fr")
 
 
@@ -134,9 +134,9 @@ def test_an_openai_account_goes_only_to_openai(command, server, monkeypatch):
     xconst("evaluate", **command)
     assert server.calls and "hush" not in str(server.calls)
     # Only the choice of key is asked for here; nothing is sent.
-    assert Endpoint("https://api.openai.com/v1", None, 1, 0).key() == "hush"
+    assert Endpoint("https://api.openai.com/v1", "m", False, None, 1, 0).key() == "hush"
     for other in ("http://api.openai.com/v1", "https://api.openai.com.example/v1", "https://api.openai.com@example/v1"):
-        assert Endpoint(other, None, 1, 0).key() is None
+        assert Endpoint(other, "m", False, None, 1, 0).key() is None
 
 
 @pytest.mark.parametrize("in_the_url", [False, True])

@@ -109,7 +109,7 @@ def test_llama_server_gives_our_greedy_text(corpus_file, tmp_path):
     words = ["llama-server", "-m", converted, "--host", "127.0.0.1", "--port", str(port), "--jinja", "-c", "1024"]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            url = f"http://127.0.0.1:{port}"
+            url = f"http://127.0.0.1:{port}"  # the client's retries wait until it is up
             assert Translator.load(export, endpoint=f"{url}/v1").translate(sources, "de", "en", **options) == expected
             chat = {"messages": [{"role": "user", "content": sources[0]}], "temperature": 0, "max_tokens": 24}
             chat |= {"stop": ["\n"], "chat_template_kwargs": {"src": "German", "tgt": "English"}}

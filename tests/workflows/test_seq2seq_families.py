@@ -25,7 +25,7 @@ MBART = {"en": "en_XX", "de": "de_DE"}
 def pieces_model(size):
     proto, options = io.BytesIO(), {"character_coverage": 1.0, "minloglevel": 2, "num_threads": 1}
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(TEXTS), model_writer=proto, vocab_size=size, **options
+        sentence_iterator=iter([*TEXTS, "translate English to German:"]), model_writer=proto, vocab_size=size, **options
     )
     cutter = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
     return proto.getvalue(), [(cutter.id_to_piece(number), cutter.get_score(number)) for number in range(3, size)]

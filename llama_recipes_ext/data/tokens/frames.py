@@ -9,8 +9,10 @@ from llama_recipes_ext.errors import XConstError
 
 _QUESTION, _ANSWER = "XCONSTQUESTION", "XCONSTANSWER"
 _OPEN_THOUGHT = re.compile(r"<think>\s*$")
+_NO_THINKING = {"enable_thinking": False, "thinking": False}
 # Some templates state today's date, which would give a run other prompts every day.
-_VARIABLES = {"enable_thinking": False, "thinking": False, "strftime_now": date(2024, 7, 26).strftime}
+_TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
+_FIXED_DAY = date(2024, 7, 26)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ def _rendered(tokenizer: Any, messages: list[dict[str, str]], **options: bool) -
     if not tokenizer.chat_template:
         raise XConstError(f"{problem} has no chat template. Give another prompt, such as gpt-mt.")
     try:
-        text = tokenizer.apply_chat_template(messages, tokenize=False, **options, **_VARIABLES)
+        template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), tokenizer.get_chat_template())
+        text = tokenizer.apply_chat_template(
+            messages, chat_template=template, tokenize=False, **options, **_NO_THINKING
+        )
     except (TemplateError, TypeError, ValueError) as error:
         raise XConstError(f"{problem} has a chat template that takes no plain message: {error}") from None
     if any(text.count(message["content"]) != 1 for message in messages):

@@ -57,6 +57,9 @@ class SavedTokenizer:
     def chat_template(self) -> Any:
         return self._in_transformers.chat_template
 
+    def get_chat_template(self) -> str:
+        return self._in_transformers.get_chat_template()
+
     def apply_chat_template(self, *messages: Any, **options: Any) -> Any:
         return self._in_transformers.apply_chat_template(*messages, **options)
 

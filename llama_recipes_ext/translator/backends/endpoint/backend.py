@@ -82,7 +82,7 @@ class EndpointBackend:
             raise self._failure(request, f"answered {error.status_code}: {error.body}") from None
         except openai.APIConnectionError as error:
             raise self._failure(request, f"did not answer: {error.__cause__ or error}") from None
-        except (openai.APIError, ValueError, AttributeError, TypeError, IndexError):
+        except (openai.APIError, ValueError, AttributeError, TypeError, LookupError):
             raise self._failure(request, "did not answer with a completion. Does its URL end in /v1?") from None
         whole_characters = as_line(found.text).encode(errors="replace").decode()  # JSON can carry half of one
         return Translation(whole_characters, found.fault)

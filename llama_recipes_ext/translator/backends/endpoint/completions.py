@@ -25,13 +25,12 @@ class Completions:
 
     def ask(self, client: Any, model: str, request: Request, settings: DecodingSettings) -> Translation:
         template, text = prompts.decoding_template(settings.prompt_type or self._prompt_type), one_line(request.text)
-        (prompt,), (length,) = (
-            self._encoder.prompts([(template, request.direction, text)]),
-            self._encoder.lengths([text]),
-        )
+        (prompt,) = self._encoder.prompts([(template, request.direction, text)])
+        (length,) = self._encoder.lengths([text])
         budget = request.budget_within(self._limit - len(prompt), self._limit, length, settings.max_new_tokens)
-        completion = client.completions.create(
-            model=model, prompt=prompt, temperature=0, max_tokens=budget, stop=["\n"]
+        body = {"model": model, "prompt": prompt, "temperature": 0, "max_tokens": budget, "stop": ["\n"]}
+        # The client's own method for this is deprecated.
+        choice = client.post("/completions", body=body, cast_to=object)["choices"][0]
+        return Translation(
+            choice["text"].partition("\n")[0], "cut" if choice.get("finish_reason") == "length" else None
         )
-        choice = completion.choices[0]
-        return Translation(choice.text.partition("\n")[0], "cut" if choice.finish_reason == "length" else None)
