@@ -33,12 +33,28 @@ SIZES = {
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim",
     4: "num_attention_heads n_head n_heads num_heads decoder_attention_heads encoder_attention_heads attention_heads "
     "num_key_value_heads num_experts num_local_experts n_routed_experts moe_num_experts",
-    2: "num_hidden_layers n_layer n_layers num_layers decoder_layers encoder_layers depth num_experts_per_tok moe_k",
-    1: "n_group topk_group first_k_dense_replace eos_token_id",
+    2: "num_hidden_layers n_layer n_layers num_layers decoder_layers encoder_layers depth num_experts_per_tok moe_k"
+    " num_experts_per_token",
+    1: "n_shared_experts n_group topk_group first_k_dense_replace eos_token_id",
     0: "bos_token_id pad_token_id num_kv_shared_layers",
     VOCABULARY: "vocab_size vocab_size_per_layer_input max_position_embeddings n_positions max_seq_len",
 }
 SMALL = {name: size for size, names in SIZES.items() for name in names.split()}
+
+
+UNSTATED = ("head_dim", "num_key_value_heads", "num_experts_per_tok", "n_routed_experts", "n_shared_experts")
+MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 8}
+# What a family needs besides, to be a whole model at this size.
+SPECIAL = {
+    "bamba": MAMBA | {"attn_layer_indices": [1]},
+    "granitemoehybrid": MAMBA | {"layer_types": ["mamba", "attention"]},
+    "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1},
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"]},
+    "mamba2": {"num_heads": 8, "state_size": 8, "chunk_size": 8},
+    "mimo_v2_flash": {"num_key_value_heads": 2},
+    "recurrent_gemma": {"block_types": ["recurrent", "attention"]},
+    "xlnet": {"d_head": 16},
+}
 
 
 def shrunk(stated):
@@ -49,19 +65,19 @@ def shrunk(stated):
             continue
         if isinstance(value, dict):
             value = shrunk(value)
-        elif name in SMALL and (isinstance(value, int) or (value and name.endswith("token_id"))):
+        elif name in SMALL and (isinstance(value, int) or name in UNSTATED or (value and name.endswith("token_id"))):
             value = SMALL[name]
         elif isinstance(value, list) and len(value) == layers:  # the first kind of layer, and another
             value = [value[0], next((kind for kind in value if kind != value[0]), value[0])]
         small[name] = value
-    return small
+    return small | ({"head_dim": 8} if small.keys() >= {"head_dim", "qk_rope_head_dim"} else {})
 
 
 def tiny_family(family, **changes):
     kind = transformers.CONFIG_MAPPING[family]
     stated = shrunk(kind().to_dict())
     text = stated.get("text_config") or stated
-    text.update({"initializer_range": 0.1} | changes)
+    text.update({"initializer_range": 0.1} | SPECIAL.get(family, {}) | changes)
     if "is_decoder" in text:
         text.update(is_decoder=True, is_encoder_decoder=False)
     config = kind.from_dict(stated)
@@ -87,12 +103,14 @@ def walked(model, folder, **options):
 
 
 def outcome(family):
-    try:
-        model = tiny_family(family)
-        model(input_ids=torch.tensor([[5, 6, 7]]), use_cache=False)
-    except Exception as error:
-        return "not built", f"{type(error).__name__}: {str(error)[:80]}"
     with tempfile.TemporaryDirectory() as folder:
+        try:  # what transformers cannot do by itself says nothing about XConST
+            model = tiny_family(family)
+            model.save_pretrained(folder)
+            plain = type(model).from_pretrained(folder)
+            plain.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=2, use_cache=True)
+        except Exception as error:
+            return "not built", f"{type(error).__name__}: {str(error)[:80]!r}"
         try:
             return "works", f"ce {walked(model, Path(folder))['ce']:.2f}"
         except XConstError as error:

@@ -11,6 +11,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from llama_recipes_ext.decoding.beams import Candidates, Hypothesis, Job, rescored
 from llama_recipes_ext.decoding.candidates import best_tokens, choices_for
+from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling.limits import barred_tokens
 
 
@@ -94,6 +95,12 @@ def _generate(model: Any, jobs: Sequence[Job], beam_size: int, end_tokens: Seque
             stopping_criteria=StoppingCriteriaList([spent, ended]),
             logits_processor=LogitsProcessorList([bar_ending, few_endings, force_first, *bending]),
         )
+    except ValueError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        advice = " Try --beam_size 1." * (beam_size > 1)
+        raise XConstError(
+            f"transformers cannot decode this {model.config.model_type} model: {cause}.{advice}"
+        ) from None
     finally:
         model.generation_config = own
     return output[:, given:].tolist()

@@ -15,4 +15,5 @@ def barred_tokens(config: Any) -> list[int]:
 
 
 def context_limit(config: Any) -> int | None:
-    return getattr(config.get_text_config(), "max_position_embeddings", None)
+    stated = getattr(config.get_text_config(), "max_position_embeddings", None)
+    return stated if stated and stated > 0 else None

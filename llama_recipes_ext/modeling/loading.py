@@ -138,11 +138,12 @@ def import_bitsandbytes() -> None:
 def decoder_layers(model: Any) -> list[torch.nn.Module]:
     """The model's repeated blocks. An encoder-decoder's encoder comes first."""
     encoder = _layers(model.get_encoder()) if model.config.is_encoder_decoder else []
-    return encoder + _layers(model.get_decoder())
+    return encoder + (_layers(model.get_decoder()) or _layers(model))  # some call their head the decoder
 
 
 def _layers(stack: torch.nn.Module) -> list[torch.nn.Module]:
-    return max((list(module) for module in stack.modules() if isinstance(module, torch.nn.ModuleList)), key=len)
+    lists = (list(module) for module in stack.modules() if isinstance(module, torch.nn.ModuleList))
+    return max(lists, key=len, default=[])
 
 
 def _auto_class(config: Any) -> Any:

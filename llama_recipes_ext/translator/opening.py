@@ -10,6 +10,7 @@ from llama_recipes_ext.config.training import QuantizationSettings
 from llama_recipes_ext.config.translation import LoadSettings
 from llama_recipes_ext.errors import require
 from llama_recipes_ext.modeling import kernels
+from llama_recipes_ext.modeling.attention import has_fast_path
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.lean.opening import SavedTokenizer, lean_model
 from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
@@ -70,7 +71,8 @@ def _through_transformers(source: ModelSource, settings: LoadSettings, device: t
         for weight in model.parameters():
             weight.data = weight.data.to(dtype)
     kernels.use_fast_kernels(model, device)
-    if not quantization:
+    # Other families may compute with a layer's weight themselves.
+    if not quantization and (has_fast_path(config) or config.is_encoder_decoder):
         kernels.prepack_weights(model)
     return Opened(model, tokenizer, dtype)
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 
+from llama_recipes_ext import Translator, XConstError
 from llama_recipes_ext.modeling import attention
 from llama_recipes_ext.training.objective.causal import XConstObjective
 from tests.decoding.test_search import decoded, decoder_for, generated, random_jobs
@@ -22,7 +23,6 @@ UNUSUAL = {
         "layer_types": ["sliding_attention", "full_attention"] * 2,
         "num_kv_shared_layers": 2,
     },
-    "ministral": {"head_dim": 16},
     "gemma4": {"final_logit_softcapping": 2.0},
     "phi3": {"sliding_window": 9},
     "mixtral": {"sliding_window": 9},
@@ -59,6 +59,18 @@ def test_search_equals_generate(family, device):
 def test_a_model_with_a_vision_tower_adapts_its_language_model_and_translates(family, tmp_path):
     assert 0 < walked(tiny_family(family), tmp_path, use_peft=True)["ce"] < 20
     assert all("language_model" in name for name in weights(tmp_path / "run"))
+
+
+@pytest.mark.parametrize("family", ["gemma3n_text", "modernbert-decoder"])
+def test_a_family_with_unusual_layers_trains_and_translates(family, tmp_path):
+    assert 0 < walked(tiny_family(family), tmp_path)["ce"] < 100
+
+
+def test_a_family_without_beam_search_is_told_what_to_do(tmp_path):
+    with pytest.raises(XConstError, match=r"cannot decode this rwkv model: .* Try --beam_size 1"):
+        walked(tiny_family("rwkv"), tmp_path)
+    translator = Translator.load(tmp_path / "run")
+    assert len(translator.translate(["Ja."], "de", "en", beam_size=1, max_new_tokens=2, guard=False)) == 1
 
 
 def test_a_model_that_writes_no_text_is_refused_in_one_line(tmp_path, capsys):
