@@ -54,7 +54,10 @@ def _convert(model: Any, tokenizer: Any, source: ModelSource, settings: ExportSe
             return tokenizer
 
     config = model.config.to_json_string()  # now, because the converter adds keys of its own
-    converter = FromMemory(source.weights, trust_remote_code=settings.trust_remote_code)
+    model.config.tokenizer_class = type(tokenizer).__name__  # by which it tells mBART-25 from mBART-50
+    if model.config.model_type == "mbart":
+        model.config.normalize_before = True  # which it reads, and transformers no longer writes
+    converter = FromMemory(str((source.base or source).folder), trust_remote_code=settings.trust_remote_code)
     try:
         converter.convert(str(folder), quantization=settings.quantization)
     except (ValueError, NotImplementedError) as error:

@@ -18,6 +18,7 @@ from tests.seq2seq import TEXTS, tiny_seq2seq
 from tests.support import SAMPLE, metrics, refusal, write_corpus, xconst
 
 NAMES = {"en": "English", "de": "German"}
+PLAIN = {"forced_eos_token_id": None, "decoder_attention_heads": 4}  # CTranslate2 takes one number of heads
 MBART = {"en": "en_XX", "de": "de_DE"}
 
 
@@ -63,13 +64,16 @@ def saved(family, folder):
             folder, codes, **dict(zip(("source_lang", "target_lang"), languages.split(), strict=True))
         )
         tokens = {"eos_token_id": 0, "pad_token_id": len(tokenizer) - 1, "decoder_start_token_id": len(tokenizer) - 1}
-        model = tiny_seq2seq(len(tokenizer), "marian", **tokens, forced_eos_token_id=None)
+        model = tiny_seq2seq(len(tokenizer), "marian", **tokens, **PLAIN)
         model.final_logits_bias[0, -1] = 20
+        model.get_decoder().embed_tokens.weight.data[-1] = 0  # as in every published one
         model.generation_config.bad_words_ids = [[tokenizer.pad_token_id]]
     else:
         kind = transformers.MBartTokenizer if family == "mbart-25" else transformers.MBart50Tokenizer
-        tokenizer = kind(vocab=[*((token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")), *pieces])
-        model = tiny_seq2seq(len(tokenizer), "mbart", tie_word_embeddings=False, forced_eos_token_id=None)
+        tokenizer = kind(
+            vocab=[*((token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")), *pieces], bos_token="<s>"
+        )
+        model = tiny_seq2seq(len(tokenizer.get_vocab()), "mbart", tie_word_embeddings=False, **PLAIN)
     model.save_pretrained(folder / "model"), tokenizer.save_pretrained(folder / "model")
 
     def inputs(src, tgt, source, target=None):
@@ -142,3 +146,24 @@ def test_t5_small_gives_generates_text():
         model.generate(**inputs, num_beams=5, max_new_tokens=60), skip_special_tokens=True
     )
     assert Translator.load(name).translate(sources, "en", "de", guard=False, split_sentences=False) == expected
+
+
+@pytest.mark.parametrize("family", ["madlad", "marian", "mbart-25", "mbart-50"])
+def test_a_ctranslate2_export_gives_the_same_text(family, tmp_path):
+    saved(family, tmp_path)
+    checked = {"check_sentences": 1}
+    xconst("export", model=tmp_path / "model", output_dir=tmp_path / "export", format="ctranslate2", **checked)
+    texts, options = [row["en"] for row in SAMPLE[:3]], {"beam_size": 1, "max_new_tokens": 6, "guard": False}
+    ours, theirs = (
+        Translator.load(tmp_path / name).translate(texts, "en", "de", **options) for name in ("model", "export")
+    )
+    assert any(ours) and ours == theirs
+
+
+def test_a_model_from_the_hub_is_exported_to_ctranslate2(tmp_path):
+    xconst(
+        "export", model="google-t5/t5-small", output_dir=tmp_path / "export", format="ctranslate2", check_sentences=1
+    )
+    assert Translator.load(tmp_path / "export").translate(["The house is small."], "en", "de") == [
+        "Das Haus ist klein."
+    ]

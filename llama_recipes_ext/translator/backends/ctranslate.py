@@ -99,7 +99,7 @@ class CTranslate2Decoder:
             lengths = {"min_length": least, "max_length": budget}
             results = self.model.generate_batch(prompts, include_prompt_in_result=False, **options, **ending, **lengths)
             return [list(zip(result.sequences_ids, result.scores, strict=True)) for result in results]
-        openings = [None if job.first is None else [self.pieces[job.first]] for job in jobs]
+        openings = [[self.pieces[token] for token in (job.start, job.first) if token is not None] for job in jobs]
         lengths = {"max_input_length": 0, "min_decoding_length": least, "max_decoding_length": budget}
         results = self.model.translate_batch(prompts, openings, **options, **ending, **lengths)
         beams = (zip(result.hypotheses, result.scores, strict=True) for result in results)
