@@ -117,7 +117,14 @@ def _with_lora(model: Any, settings: FinetuneSettings) -> Any:
         if any(re.fullmatch(_OTHER_TOWERS, name) for name, _ in model.named_modules()):
             lora["exclude_modules"] = _OTHER_TOWERS
         task = "SEQ_2_SEQ_LM" if seq2seq else "CAUSAL_LM"
-        adapted: Any = peft.get_peft_model(model, peft.LoraConfig(task_type=task, **lora))
+        try:
+            adapted: Any = peft.get_peft_model(model, peft.LoraConfig(task_type=task, **lora))
+        except ValueError as error:  # as for experts that are stored in one weight
+            cause = " ".join(str(error).split())[-200:]
+            raise XConstError(
+                f"peft cannot adapt {', '.join(lora['target_modules'])} of {settings.model_label}: {cause} "
+                "Give other --lora_config.target_modules, such as o_proj."
+            ) from None
     elif has_weights:
         adapted = loading.with_adapter(model, settings.from_peft_checkpoint, trainable=True)
     else:

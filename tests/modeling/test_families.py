@@ -73,6 +73,11 @@ def test_a_family_without_beam_search_is_told_what_to_do(tmp_path):
     assert len(translator.translate(["Ja."], "de", "en", beam_size=1, max_new_tokens=2, guard=False)) == 1
 
 
+def test_lora_on_experts_that_peft_cannot_adapt_is_refused(tmp_path):
+    with pytest.raises(XConstError, match=r"peft cannot adapt down_proj of .* Give other --lora_config.target_modules"):
+        walked(tiny_family("qwen2_moe"), tmp_path, use_peft=True)
+
+
 def test_a_model_that_writes_no_text_is_refused_in_one_line(tmp_path, capsys):
     transformers.ViTConfig().save_pretrained(tmp_path)
     tiny_tokenizer().save_pretrained(tmp_path)
