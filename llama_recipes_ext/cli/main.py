@@ -18,6 +18,7 @@ def main(words: Sequence[str] | None = None) -> None:
     _log_to_stderr()
     # torch's idle threads would spin for milliseconds, on cores that their busy partners are waiting for.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    gc.set_threshold(20_000)  # importing torch and transformers makes many objects, and little garbage
     atexit.register(_skip_last_collection)
     if "TORCHELASTIC_RUN_ID" in os.environ:  # ranks would outlive a torchrun that was killed
         end_with_parent()

@@ -161,9 +161,8 @@ def test_a_ctranslate2_export_gives_the_same_text(family, tmp_path):
 
 
 def test_a_model_from_the_hub_is_exported_to_ctranslate2(tmp_path):
-    xconst(
-        "export", model="google-t5/t5-small", output_dir=tmp_path / "export", format="ctranslate2", check_sentences=1
-    )
-    assert Translator.load(tmp_path / "export").translate(["The house is small."], "en", "de") == [
-        "Das Haus ist klein."
-    ]
+    (tmp_path / "check.en").write_text("Yes.\n")
+    checked = {"check_input": tmp_path / "check.en", "check_direction": "en-de"}
+    xconst("export", model="google-t5/t5-small", output_dir=tmp_path / "export", format="ctranslate2", **checked)
+    found = Translator.load(tmp_path / "export").translate(["The house is small."], "en", "de", beam_size=1)
+    assert found == ["Das Haus ist klein."]
