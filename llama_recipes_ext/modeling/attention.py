@@ -46,10 +46,12 @@ def has_fast_path(config: Any) -> bool:
     return config.model_type in FAST_MODEL_TYPES and not length_dependent and not bidirectional
 
 
+def trains_packed(config: Any) -> bool:
+    return has_fast_path(config) or config.model_type == FAST_ENCODER_DECODER
+
+
 def has_fast_search(config: Any) -> bool:
-    if config.model_type == FAST_ENCODER_DECODER:
-        return True
-    return has_fast_path(config) and config.get_text_config().model_type not in PACKED_ONLY
+    return trains_packed(config) and config.get_text_config().model_type not in PACKED_ONLY
 
 
 def layer_configs(config: Any) -> list[Any]:

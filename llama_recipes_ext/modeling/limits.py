@@ -17,3 +17,8 @@ def barred_tokens(config: Any) -> list[int]:
 def context_limit(config: Any) -> int | None:
     stated = getattr(config.get_text_config(), "max_position_embeddings", None)
     return stated if stated and stated > 0 else None
+
+
+def decoding_limit(config: Any) -> int:
+    """A model that states no limit gets one too."""
+    return context_limit(config) or 2**15

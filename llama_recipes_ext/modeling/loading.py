@@ -27,7 +27,7 @@ from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.config.training import QuantizationSettings
 from llama_recipes_ext.data.tokens.for_model import text_encoder
 from llama_recipes_ext.errors import XConstError, require
-from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path
+from llama_recipes_ext.modeling.attention import trains_packed
 from llama_recipes_ext.modeling.limits import barred_tokens, context_limit, end_tokens
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def read_config(name: str, trust_remote_code: bool = False) -> Any:
 def load_config(name: str, trust_remote_code: bool = False) -> Any:
     """Also warns of a model that will be slow."""
     config = read_config(name, trust_remote_code)
-    if not has_fast_path(config) and config.model_type != FAST_ENCODER_DECODER:
+    if not trains_packed(config):
         logger.warning(f"{name} ({config.model_type}) has no fast path, so it takes padded batches and `generate`.")
     return config
 

@@ -7,7 +7,11 @@ import torch
 
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, has_fast_path, head_width, layer_configs
+from llama_recipes_ext.modeling.attention import (
+    head_width,
+    layer_configs,
+    trains_packed,
+)
 from llama_recipes_ext.modeling.devices.hardware import GIB
 from llama_recipes_ext.modeling.head import rows_at_once
 from llama_recipes_ext.modeling.loading import decoder_layers
@@ -59,7 +63,7 @@ class Shape:
             normalized=sum(attention if "." in name else config.hidden_size for name in norms),
             intermediate=_feed_forward_width(config),
             vocabulary=config.vocab_size,
-            packs=has_fast_path(model.config) or config.model_type == FAST_ENCODER_DECODER,
+            packs=trains_packed(model.config),
             encoder_decoder=config.is_encoder_decoder,
         )
 

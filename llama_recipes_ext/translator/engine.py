@@ -24,7 +24,7 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import without_region
 from llama_recipes_ext.modeling.devices import hardware
 from llama_recipes_ext.modeling.devices.triton_support import has_triton
-from llama_recipes_ext.modeling.limits import context_limit, end_tokens
+from llama_recipes_ext.modeling.limits import decoding_limit, end_tokens
 from llama_recipes_ext.prompts import Template
 from llama_recipes_ext.translator.guard.token_counts import TokenCounts
 from llama_recipes_ext.translator.opening import open_model
@@ -49,7 +49,7 @@ class Engine:
         self.decoder, self.encoder, self.prompt_type = decoder, encoder, prompt_type
         self._pulls = _pulls(TokenCounts.read(counts)) if counts else {}
         self._end_tokens = frozenset(decoder.end_tokens)
-        self.limit = context_limit(decoder.config) or 2**15
+        self.limit = decoding_limit(decoder.config)
 
     @classmethod
     def load(cls, source: ModelSource, settings: LoadSettings, device_name: str | None) -> "Engine":

@@ -83,7 +83,10 @@ def _build(name: str, path: Path) -> None:
         else:
             with atomic(path) as folder:
                 folder.mkdir()
-                builders.get(name, lambda *_: sacrebleu_sets.build(name, folder))(folder, downloads)
+                if name in builders:
+                    builders[name](folder, downloads)
+                else:
+                    sacrebleu_sets.build(name, folder)
     except DownloadError as error:
         raise XConstError(f"{error} Offline? {_offline_advice(name)}") from None
     remove(downloads)

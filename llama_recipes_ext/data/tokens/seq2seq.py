@@ -29,7 +29,7 @@ class Seq2SeqEncoder(TextEncoder):
         self.forced_start = self.languages.convention.opens_decoder
 
     def fingerprint(self) -> str:
-        return files.digest([self._spec, self.languages, self.end_id])
+        return files.digest([self._spec, self.languages.ids, self.languages.convention, self.end_id])
 
     def frame(self, template: Template) -> Frame:
         return Frame([], "", "", "", self.end_id)

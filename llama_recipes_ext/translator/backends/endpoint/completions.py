@@ -9,7 +9,7 @@ from llama_recipes_ext.data.reading.corpus import one_line
 from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import loading
-from llama_recipes_ext.modeling.limits import context_limit
+from llama_recipes_ext.modeling.limits import decoding_limit
 from llama_recipes_ext.translator.requests import Request, Translation
 
 
@@ -21,7 +21,7 @@ class Completions:
         if config.is_encoder_decoder:
             raise XConstError(f"{source.name} is an encoder-decoder model, which an --endpoint cannot complete.")
         self._encoder = TextEncoder(loading.load_tokenizer(source.tokenizer, trust_remote_code))
-        self._prompt_type, self._limit = source.prompt_type, context_limit(config) or 2**15
+        self._prompt_type, self._limit = source.prompt_type, decoding_limit(config)
 
     def ask(self, client: Any, model: str, request: Request, settings: DecodingSettings) -> Translation:
         template, text = prompts.decoding_template(settings.prompt_type or self._prompt_type), one_line(request.text)
