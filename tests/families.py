@@ -18,7 +18,7 @@ from transformers.models.auto import modeling_auto
 
 from llama_recipes_ext import Translator, XConstError
 from llama_recipes_ext.config.training import FinetuneSettings
-from llama_recipes_ext.workflows.finetune.command import train
+from llama_recipes_ext.workflows.finetune.run import train
 from tests.support import SAMPLE, VOCABULARY, metrics, tiny_tokenizer, write_corpus
 
 WITH_VISION = ["mistral3", "qwen3_vl"]

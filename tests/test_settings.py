@@ -48,7 +48,7 @@ class Later(FinetuneSettings):
 
 
 def test_a_new_flag_needs_only_its_declaration(job, capsys, monkeypatch, tmp_path):
-    from llama_recipes_ext.workflows.finetune.command import train
+    from llama_recipes_ext.workflows.finetune.run import train
 
     job |= {"max_train_step": 1}
     train(FinetuneSettings(**job))

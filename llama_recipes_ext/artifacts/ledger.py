@@ -20,6 +20,7 @@ class Work(StrEnum):
     RUN = auto()
     ROUTED = auto()
     DISTILLATION = auto()
+    STAGES = auto()
     EXPORT = auto()
     EVALUATION = auto()
     SCORES = auto()

@@ -33,7 +33,7 @@ COMMANDS = {
     "serve": Command("translation:Serve", "serve:serve", "serve a model over the LibreTranslate API"),
     "data stats": Command("data:Stats", "data.stats:stats", "count and check a corpus"),
     "data clean": Command("data:Clean", "data.clean:clean", "filter a corpus"),
-    "data multiway": Command("data:Multiway", "data.multiway:multiway", "join corpora on their English side"),
+    "data multiway": Command("multiway:Multiway", "multiway.command:multiway", "X-Y pairs from English-centric ones"),
     "data fetch": Command("data:Fetch", "data.fetch:fetch", "download the paper's data or an OPUS corpus"),
     "setup-comet": Command("scoring:CometSetup", "setup_comet:setup_comet", "install COMET in its own environment"),
     "demo": Command("experiments:Demo", "demo:demo", "train a small model with and without XConST, and compare"),

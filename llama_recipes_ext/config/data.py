@@ -6,7 +6,6 @@ from typing import Literal, get_args
 
 from llama_recipes_ext.config.fields import CORPUS, DATA, FILE, NOTHING, OUTPUT, REQUIRED, Settings, flag
 from llama_recipes_ext.errors import XConstError
-from llama_recipes_ext.languages.codes import Direction, parse_language, same_language
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,23 +58,6 @@ class CleanSettings(CorpusSettings):
     min_similarity: float = flag(0.6, "the lowest cosine similarity of the two sides", OUTPUT, at_least=-1, at_most=1)
     pairs_per_language: int | None = flag(None, "rows to sample for each pair; the paper: 10000", OUTPUT, at_least=1)
     seed: int = flag(42, "decides the sample", OUTPUT)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MultiwaySettings(CorpusSettings):
-    """Pair the translations of each English sentence with each other: en-de and en-fr rows give de-fr rows."""
-
-    output_dir: Path = flag(REQUIRED, "a new or empty folder for the joined pairs", NOTHING)
-    directions: tuple[str, ...] = flag((), "write only these directions, such as de-fr,fr-de", OUTPUT)
-    pivot: str = flag("en", "the language to join on", OUTPUT)
-    max_pairs_per_sentence: int = flag(4, "most rows of one language pair from one pivot sentence", OUTPUT, at_least=1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        pivot = parse_language(self.pivot)
-        for direction in map(Direction.parse, self.directions):
-            if same_language(pivot, direction.src) or same_language(pivot, direction.tgt):
-                raise XConstError(f"--directions names the pairs to write, and {direction} holds the pivot language.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,6 +69,9 @@ class FinetuneSettings(CorpusSettings):
     vocab_size: int | None = flag(None, "its vocabulary: 64,000, or less for little data", WEIGHTS, at_least=300)
     dropout: float | None = flag(None, "replaces an encoder-decoder's own dropout", WEIGHTS, at_least=0, at_most=0.95)
 
+    multiway: bool = flag(False, "then make X-Y pairs with the model, and train on those and the data", WEIGHTS)
+    pairs_per_direction: int | None = flag(None, "most that it makes: 1,000, or fewer in a short run", DATA, at_least=1)
+
     instruction_path: tuple[str, ...] = flag((), "Alpaca-format JSON files to mix in, with CE only", DATA, FILE)
     monolingual_path: tuple[str, ...] = flag((), "files of plain text to mix in, with CE only", DATA, FILE)
     sampling_temperature: float | None = flag(None, "draw directions by size ^ (1 / this)", WEIGHTS, at_least=0.1)
@@ -172,6 +175,7 @@ class FinetuneSettings(CorpusSettings):
                 (self.model_width or self.vocab_size) and not self.architecture,
                 "--model_width and --vocab_size need --architecture.",
             ),
+            (self.pairs_per_direction and not self.multiway, "--pairs_per_direction needs --multiway."),
             (self.dropout is not None and self.use_peft, "With --use_peft, dropout is --lora_config.lora_dropout."),
         ]
 

@@ -51,7 +51,9 @@ _ON = ("true", "yes", "1")
 _BY_LOSS = Fixed(_ON, "specialists are chosen by their development loss")
 _FROM_THE_RUN = Fixed((), "every specialist starts from --model")
 _ONE_DEVELOPMENT_SET = Fixed((), "every candidate is measured on all development pairs")
+_ONE_STAGE = dict.fromkeys(["multiway", "pairs_per_direction"], Fixed((), "it is for finetune alone"))
 _FIXED = {
+    **_ONE_STAGE,
     "use_peft": Fixed(_ON, "a language model's specialists are always adapters"),
     **dict.fromkeys(["keep_best", "run_validation"], _BY_LOSS),
     **dict.fromkeys(["model_name", "tokenizer_name", "from_peft_checkpoint"], _FROM_THE_RUN),
@@ -94,7 +96,7 @@ class SpecializeSettings(_FinetuneFlags):
         return self.learning_rates if self.lr is None else (self.lr,)
 
 
-_StudentFlags: Any = finetune_flags(without=(), unset=())
+_StudentFlags: Any = finetune_flags(without=_ONE_STAGE, unset=())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +116,8 @@ class DistillSettings(_StudentFlags):
 
     Takes finetune's flags for the student. The teacher's flags need `teacher.` only where the student has the same.
     """
+
+    fixed_flags = FinetuneSettings.fixed_flags | _ONE_STAGE
 
     teacher: TeacherSettings = field(default_factory=TeacherSettings)
     data_path: tuple[str, ...] = flag(REQUIRED, "source text: parallel corpora, or files such as news.de", DATA, CORPUS)

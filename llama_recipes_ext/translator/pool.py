@@ -1,6 +1,5 @@
 """One copy of a model on each device, loaded only once there is something to translate."""
 
-import gc
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
@@ -60,10 +59,9 @@ class Pool:
         if self._workers:
             self._workers.shutdown(cancel_futures=True)
         if vars(self).pop("backend", None) and self.devices != ["cpu"]:
-            import torch
+            from llama_recipes_ext.modeling.devices.hardware import release_memory
 
-            gc.collect()
-            torch.cuda.empty_cache()
+            release_memory()
 
     @cached_property
     def devices(self) -> list[str]:

@@ -21,7 +21,7 @@ from llama_recipes_ext.reporting.tables import comparison
 from llama_recipes_ext.scoring.report import Report
 from llama_recipes_ext.workflows.compare.command import REPORT, write_comparison
 from llama_recipes_ext.workflows.evaluate.command import translate_and_score
-from llama_recipes_ext.workflows.finetune.command import train
+from llama_recipes_ext.workflows.finetune.run import train
 
 logger = logging.getLogger(__name__)
 _HELD_OUT = 40

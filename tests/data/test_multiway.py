@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
-from llama_recipes_ext.workflows.data import multiway
+from llama_recipes_ext.workflows.multiway import command
 from tests.support import flags, lines, refusal, xconst
 
 
@@ -95,7 +95,7 @@ def test_refusals_and_a_failure_leave_nothing_to_read(tmp_path, capsys, monkeypa
     assert "no German sentence" in refusal(capsys, "data multiway", **job, pivot="de")
     assert "holds the pivot" in refusal(capsys, "data multiway", **job, directions="en-de")
     with monkeypatch.context() as patch:
-        patch.setattr(multiway, "_outcomes", lambda *_: Path("/").read_bytes())
+        patch.setattr(command, "_outcomes", lambda *_: Path("/").read_bytes())
         refusal(capsys, "data multiway", **job)
     assert {path.name for path in (tmp_path / "out").iterdir()} <= {".xconst.lock"}
     xconst("data multiway", **job)

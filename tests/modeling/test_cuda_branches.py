@@ -163,7 +163,7 @@ def test_a_checkpoint_is_written_in_bounded_pieces_and_resumes(job, tmp_path, mo
     job |= {"max_train_step": 3, "save_every": 2}
     xconst("finetune", **job | {"output_dir": tmp_path / "unbroken"})
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("llama_recipes_ext.workflows.finetune.command.save_model", lambda *_: 1 / 0)
+        patch.setattr("llama_recipes_ext.workflows.finetune.run.save_model", lambda *_: 1 / 0)
         xconst("finetune", **job)
     sizes = [path.stat().st_size for path in job["output_dir"].glob("checkpoints/*/shard-*")]
     assert len(sizes) > 5 and max(sizes) < 210_000

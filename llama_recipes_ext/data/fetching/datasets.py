@@ -32,6 +32,11 @@ def fetch(name: str) -> Path:
     return path
 
 
+def is_on_this_machine(name: str) -> bool:
+    folder = local_copy() or cache_dir() / "data"
+    return any((folder / entry).exists() for entry in _names_on_disk(name))
+
+
 def check_name(name: str) -> None:
     if name not in DATASETS and name not in sacrebleu_sets.names():
         known = f"Known: {', '.join(DATASETS)}, and those of `sacrebleu --list`."

@@ -57,7 +57,7 @@ class Corpus:
     @cached_property
     def sources(self) -> list[Source]:
         sources = find_sources(self.settings.data_path or ("paper-train",), self.settings)
-        training, testing = ([s.path for s in sources if _is_split(s.path, name)] for name in ("train", "(dev)?test"))
+        training, testing = ([s.path for s in sources if is_split(s.path, name)] for name in ("train", "(dev)?test"))
         if training and testing:
             log.warning(
                 "%s is read together with %s. To keep it for testing, narrow the path.", testing[0], training[0]
@@ -175,7 +175,8 @@ def check_directions(wanted: Iterable[Direction], offered: Iterable[Direction], 
         raise XConstError(f"{holder} has no {', '.join(map(str, missing))}. It has {listed or 'no pairs'}.")
 
 
-def _is_split(path: Path, name: str) -> bool:
+def is_split(path: Path, name: str) -> bool:
+    """Whether the pattern `name` is a word of the file's name, or its folder's whole name."""
     return bool(re.fullmatch(name, path.parent.name) or re.search(rf"(?<![a-z]){name}(?![a-z])", path.name))
 
 

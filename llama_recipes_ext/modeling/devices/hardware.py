@@ -1,6 +1,7 @@
 """Which device and number type to use, and how much memory is there."""
 
 import ctypes
+import gc
 import logging
 import platform
 from functools import cache
@@ -73,6 +74,12 @@ def free_memory(device: torch.device) -> int:
     if _has_glibc():
         ctypes.CDLL(None).malloc_trim(0)  # or what `keep_freed_memory` kept of an earlier model would count as taken
     return min([psutil.virtual_memory().available, *cgroup_room()])
+
+
+def release_memory() -> None:
+    """Of models that are no longer used, since the next one plans by the memory that is free."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def keep_freed_memory() -> None:

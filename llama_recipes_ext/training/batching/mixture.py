@@ -1,5 +1,6 @@
 """All that a run trains on, under one numbering: its translation pairs, then the texts that have no copy view."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,6 +35,7 @@ class Mixture:
     pairs: Split
     extras: Extras
     temperature: float | None
+    halved: bool = False  # directions with English get half of the draws, and the others share the rest
 
     def __len__(self) -> int:
         return len(self.pairs) + sum(map(len, self.extras.values()))
@@ -71,7 +73,14 @@ class Mixture:
         return self.pairs.by_direction()
 
     def _shares(self) -> list[float]:
-        return tempered([len(places) for places in self._directions.values()], self.temperature or 1)
+        shares = tempered([len(places) for places in self._directions.values()], self.temperature or 1)
+        if not self.halved:
+            return shares
+        kinds = ["en" in (direction.src, direction.tgt) for direction in self._directions]
+        totals: dict[bool, float] = defaultdict(float)
+        for kind, share in zip(kinds, shares, strict=True):
+            totals[kind] += share
+        return [share / totals[kind] / len(totals) for kind, share in zip(kinds, shares, strict=True)]
 
     def _sampler(self, seed: int) -> Sampler:
         """Extras are no direction, so they keep the share that their number gives them."""

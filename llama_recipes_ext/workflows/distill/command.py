@@ -27,13 +27,12 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, same_language, without_region
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.languages.regions import Naming
-from llama_recipes_ext.reporting.formats import counts_table
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
 from llama_recipes_ext.translator.guard.learning import learnable
 from llama_recipes_ext.translator.journal import identity
 from llama_recipes_ext.translator.pool import Pool
 from llama_recipes_ext.translator.requests import warn_of_untrained
-from llama_recipes_ext.workflows.distill.parts import CORPUS, KEPT, REJECTS, WORK, PartStore, parts_of
+from llama_recipes_ext.workflows.distill.parts import CORPUS, KEPT, REJECTS, WORK, PartStore, outcomes_table, parts_of
 from llama_recipes_ext.workflows.distill.source_text import SentenceStore, SourceText
 from llama_recipes_ext.workflows.finetune import run_folder
 from llama_recipes_ext.workflows.finetune.command import finetune
@@ -207,9 +206,7 @@ def _report(output: OutputFolder) -> None:
     with stored_json(folder / _REPORT, "Remove it, and the teacher translates again.") as stored:
         counts: Counts = stored["directions"]
     output.remove(WORK)
-    outcomes = [KEPT, *sorted({outcome for row in counts.values() for outcome in row} - {KEPT})]
-    rows = {name: {outcome: row.get(outcome, 0) for outcome in outcomes} for name, row in counts.items()}
-    print(counts_table("The teacher's translations", "Direction", rows), flush=True)
+    print(outcomes_table("The teacher's translations", counts), flush=True)
     if len(lost := [name for name, row in counts.items() if KEPT not in row]) == len(counts):
         raise XConstError(f"Every translation was dropped, so there is nothing to train on. See {folder / REJECTS}.")
     if lost:

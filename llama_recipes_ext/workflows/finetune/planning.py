@@ -60,7 +60,7 @@ def plan(given: FinetuneSettings, model: Preflight, encoder: TextEncoder, ranks:
         fitted = left_to_us(given, defaults)
         settings = replace(given, **fitted)
         pairs, validation = split_pairs(corpus, cache, settings, encoder)
-        training = Mixture(pairs, extras, settings.sampling_temperature)
+        training = Mixture(pairs, extras, settings.sampling_temperature, halved=settings.multiway)
         record = ranks.on_main(lambda: run_folder.describe(settings, model, training, validation, ranks.size, fitted))
         return PlannedRun(settings, model, encoder, training, validation, record)
 

@@ -113,7 +113,7 @@ def predates_regions(folder: Path) -> bool:
         return False
 
 
-def earlier_run(job: PlannedRun) -> runs.RunRecord | None:
+def earlier_run(job: PlannedRun, keeps_finished: bool = False) -> runs.RunRecord | None:
     """The record of this same run, if it was started before and is to be kept. Changes nothing."""
     folder, overwrite = job.settings.output_dir, job.settings.overwrite
     try:
@@ -125,7 +125,8 @@ def earlier_run(job: PlannedRun) -> runs.RunRecord | None:
     if stored is None:
         return None
     changes, has_work = job.changes_since(stored), _has_trained(folder)
-    resumes = plans.resumes(folder, changes, has_work=has_work, finished=stored.finished, overwrite=overwrite)
+    may_go = stored.finished and not keeps_finished
+    resumes = plans.resumes(folder, changes, has_work=has_work, finished=may_go, overwrite=overwrite)
     return stored if resumes else None
 
 

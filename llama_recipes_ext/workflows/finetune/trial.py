@@ -75,7 +75,6 @@ def report_trial(validator: Validator, stepper: Stepper, record: runs.RunRecord)
     if not validator.held_out:
         logger.info("No pairs were held out, so the model has not been tried. Test it with xconst evaluate.")
         return
-    stepper.optimizer.state.clear()  # makes room for the search
     try:
         pairs = stepper.ranks.on_main(validator.held_out.spread(_TRIED).texts)
         outputs = validator.translate(stepper, pairs)

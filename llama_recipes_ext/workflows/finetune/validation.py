@@ -7,12 +7,9 @@ from statistics import fmean
 
 import torch
 
-from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.config.translation import DecodingSettings
 from llama_recipes_ext.data.fetching import datasets
 from llama_recipes_ext.data.reading.corpus import Pair
-from llama_recipes_ext.data.tokens.encoders import TextEncoder
-from llama_recipes_ext.data.tokens.splits import Split
 from llama_recipes_ext.decoding.decoder import Decoder, cache_memory
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.identification import LanguageIdentifier
@@ -21,16 +18,18 @@ from llama_recipes_ext.training.distributed.sharding import gathered_root
 from llama_recipes_ext.training.stepper import Stepper
 from llama_recipes_ext.translator.engine import Engine, stop_tokens
 from llama_recipes_ext.translator.requests import Request, Translation, translate_all
+from llama_recipes_ext.workflows.finetune.run_folder import PlannedRun
 
 logger = logging.getLogger(__name__)
 
 
 class Validator:
-    def __init__(self, settings: FinetuneSettings, data: Split, encoder: TextEncoder, ranks: Ranks) -> None:
-        self.held_out = data
+    def __init__(self, job: PlannedRun, ranks: Ranks) -> None:
+        settings, data = job.settings, job.validation
+        self.held_out, self._any_pair = data, job.training[0]
         self.data = data.spread(settings.validation_size(ranks.size, len(data)))
         self.sample = data.spread(settings.validation_samples).texts()
-        self.encoder, self.prompt_type = encoder, settings.prompt_name
+        self.encoder, self.prompt_type = job.encoder, settings.prompt_name
         self.identifier = None
         try:
             self.identifier = LanguageIdentifier(settings.lid_model or datasets.fetch("lid")) if self.sample else None
@@ -65,15 +64,15 @@ class Validator:
         return figures
 
     @torch.compiler.set_stance("force_eager")
-    def translate(self, stepper: Stepper, pairs: Sequence[Pair]) -> list[Translation]:
+    def translate(self, stepper: Stepper, pairs: Sequence[Pair], prompt_type: str = "") -> list[Translation]:
         """Greedily. Every rank decodes the same sentences in the same batches, as sharded layers require."""
         objective, ranks = stepper.objective, stepper.ranks
         model, memory = objective.language_model, ranks.least(cache_memory(ranks.device) // 2)
         requests = [Request(pair.source, pair.direction, "validation") for pair in pairs]
+        prompt_type = prompt_type or self.prompt_type
+        stepper.validate([self._any_pair])  # turns dropout off, and FSDP must meet its root before any layer
         with gathered_root(objective), objective.precision(ranks.device):
-            ends = stop_tokens(model, self.encoder, self.prompt_type)
+            ends = stop_tokens(model, self.encoder, prompt_type)
             decoder = Decoder(model, ends, objective.dtype, memory, graphs=False)
-            answer = partial(
-                Engine(decoder, self.encoder, self.prompt_type).answer, settings=DecodingSettings(beam_size=1)
-            )
+            answer = partial(Engine(decoder, self.encoder, prompt_type).answer, settings=DecodingSettings(beam_size=1))
             return translate_all(answer, requests)

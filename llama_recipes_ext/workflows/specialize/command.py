@@ -1,14 +1,11 @@
 """`xconst specialize`: from a many-to-many run, one many-to-one model for each target language."""
 
-import gc
 import logging
 import math
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
-
-import torch
 
 from llama_recipes_ext.artifacts.model_identity import fingerprint
 from llama_recipes_ext.artifacts.model_source import ModelSource
@@ -24,12 +21,13 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import language_name, parse_regional
 from llama_recipes_ext.languages.regions import meant
 from llama_recipes_ext.modeling import loading
+from llama_recipes_ext.modeling.devices.hardware import release_memory
 from llama_recipes_ext.reporting.formats import terminal_table
 from llama_recipes_ext.training.batching.mixture import extras_digest, load_extras
 from llama_recipes_ext.training.distributed.ranks import Ranks, join
 from llama_recipes_ext.translator.backends.registry import abilities_of
-from llama_recipes_ext.workflows.finetune.command import train
 from llama_recipes_ext.workflows.finetune.preflight import preflight
+from llama_recipes_ext.workflows.finetune.run import train
 from llama_recipes_ext.workflows.finetune.run_changes import decisive_flags
 from llama_recipes_ext.workflows.inputs import input_files
 from llama_recipes_ext.workflows.specialize.folder import SpecialistFolder
@@ -145,6 +143,4 @@ def _try(candidate: FinetuneSettings, folder: SpecialistFolder, task: Target, ra
     ranks.on_main(lambda: write_records(folder.development_file(task.language), records, candidate.encoding))
     train(candidate)
     ranks.on_main(lambda: folder.judge(task.language, candidate.learning_rate))
-    # The next candidate plans by the memory that is free.
-    gc.collect()
-    torch.cuda.empty_cache()
+    release_memory()

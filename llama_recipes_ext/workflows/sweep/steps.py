@@ -55,7 +55,7 @@ class Step:
     def was_not_fitted(self) -> bool:
         """Whether its finished run kept the paper's defaults, where the same flags would now be fitted."""
         run = ModelSource.find(self.folder).run if self.name == "finetune" else None
-        if run is None or "fitted" in run.data:
+        if run is None or "fitted" in run.data or self.settings.multiway:
             return False
         pairs = run.data["pairs"] + run.data["validation_pairs"]
         return bool(left_to_us(self.settings, fitted_defaults(self.settings, pairs, width=1)))

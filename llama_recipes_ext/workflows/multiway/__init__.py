@@ -1,0 +1,1 @@
+"""`xconst data multiway`."""
