@@ -48,7 +48,7 @@ class Engine:
     def __init__(self, decoder: JobDecoder, encoder: TextEncoder, prompt_type: str, counts: Path | None = None) -> None:
         self.decoder, self.encoder, self.prompt_type = decoder, encoder, prompt_type
         self._pulls = _pulls(TokenCounts.read(counts)) if counts else {}
-        self._end_tokens = frozenset(decoder.end_tokens)
+        self._own_ends, self._end_tokens = list(decoder.end_tokens), frozenset(decoder.end_tokens)
         self.limit = decoding_limit(decoder.config)
 
     @classmethod
@@ -76,6 +76,7 @@ class Engine:
             readable.extend(self.encoder.knows(job.prompt) for job in new_jobs)
             return new_jobs
 
+        self._end_as(settings.prompt_type or self.prompt_type)
         jobs = self.jobs(requests, settings)
         readable = [self.encoder.knows(job.prompt) for job in jobs]
         for index, hypothesis in self.decoder.decode(jobs, settings.beam_size, settings.batch_size, latecomers):
@@ -97,6 +98,13 @@ class Engine:
         sources = self.encoder.sentences([text for *_, text in items])
         every = zip(requests, encoded, sources, strict=True)
         return [self._job(*each, template, settings.max_new_tokens) for each in every]
+
+    def _end_as(self, prompt_type: str) -> None:
+        """Under a prompt other than the model's own, a chat template brings its end of turn."""
+        taught = self.encoder.ends(prompt_type) if prompt_type != self.prompt_type else []
+        ends = [*{token for token in taught if token not in self._own_ends}, *self._own_ends]
+        if ends != list(self.decoder.end_tokens):
+            self.decoder.end_tokens, self._end_tokens = ends, frozenset(ends)
 
     def _translation(self, beam: Hypothesis, is_readable: bool) -> Translation:
         (text,) = self.encoder.decode([beam.tokens])
