@@ -48,6 +48,10 @@ class Scorer:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
+    def check(self, testset: TestSet) -> None:
+        """What a language needs, such as its tokenizer, must not be found missing after the decoding."""
+        self.signatures([Translated(segments, []) for segments in testset.segments.values()])
+
     def report(
         self,
         testset: TestSet,

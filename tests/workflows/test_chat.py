@@ -100,7 +100,9 @@ def test_a_chat_run_ends_its_turn_and_a_run_with_another_prompt_is_kept(instruct
     found = Translator.load(job["output_dir"]).translate(["Ja."], "de", "en", guard=False, max_new_tokens=40)
     assert found == [tokenizer.decode(tokens).strip()]
 
-    unmarked = shutil.copytree(job["output_dir"], tmp_path / "unmarked", ignore=shutil.ignore_patterns("xconst_run.json"))
+    unmarked = shutil.copytree(
+        job["output_dir"], tmp_path / "unmarked", ignore=shutil.ignore_patterns("xconst_run.json")
+    )
     for path in (unmarked / "config.json", unmarked / "generation_config.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"eos_token_id": 1}))
     (asked,) = (plain := Translator.load(unmarked)).translations(["Ja."], "de", "en", prompt_type="chat", guard=False)

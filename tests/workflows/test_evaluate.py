@@ -7,6 +7,7 @@ import pytest
 import sacrebleu
 
 from llama_recipes_ext import Translator
+from llama_recipes_ext.scoring.metrics.bleu import Bleu
 from llama_recipes_ext.translator.pool import Pool
 from tests.support import SAMPLE, finish, flags, launch, lines, refusal, save_tiny, write_corpus, xconst
 
@@ -100,3 +101,11 @@ def test_the_demo_compares_two_runs_on_held_out_sentences(base_model, tmp_path, 
     for run in ("alpha-0", "alpha-0.25"):
         record = json.loads((tmp_path / run / "evaluations/test/evaluation.json").read_text())
         assert len(record["trained"]) == 6 and set(record["overlap"].values()) == {0}
+
+
+def test_a_missing_bleu_tokenizer_is_said_before_decoding(base_model, decoded, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("sacrebleu.tokenizers.tokenizer_ja_mecab.MeCab", None)
+    Bleu.formula.cache_clear()
+    testset = write_corpus(tmp_path / "test.tsv", [{"en": "Yes.", "ja": "はい。"}], ("en", "ja"))
+    job = {"model": base_model, "testset": testset, "output_dir": tmp_path / "out", "metrics": "bleu"}
+    assert "ja-mecab tokenizer" in refusal(capsys, "evaluate", **job) and not decoded

@@ -28,7 +28,10 @@ class Bleu(CountedMetric):
         try:
             return BLEU(tokenize=tokenizer, force=True, references=[[""]] * references)
         except RuntimeError:
-            raise XConstError(f"BLEU needs the {tokenizer} tokenizer. Run: pip install 'sacrebleu[ja,ko]'") from None
+            raise XConstError(
+                f"BLEU needs the {tokenizer} tokenizer. Run pip install 'sacrebleu[ja,ko]', which on Python 3.15 needs "
+                "MeCab and a compiler. Or use Python 3.14, or leave bleu out of --metrics."
+            ) from None
 
     @classmethod
     def count(cls, hypotheses: Sequence[str], references: Sequence[Sequence[str]], language: str) -> Integers:

@@ -51,6 +51,7 @@ def translate_and_score(settings: EvaluateSettings) -> Report:
     folder = choose_folder(settings, source, asked, record)
     record = replace(record, of_parent=is_inside(source, folder.path), **_measured_on(folder.testset, source))
     with Scorer(settings) as scorer, folder.translations.locked():
+        scorer.check(folder.testset)
         pool = Pool(source, settings, settings, settings.devices)
         with closing(pool), journaled(pool.answer, folder.translations.claim(JOURNAL), systems) as answer:
             guarded = {*folder.guarded_directions(record), *(asked.segments if settings.guard else ())}
