@@ -39,6 +39,7 @@ TRIALS = {
     "study-seeds": (f"{STUDY} --only XConST,42,1", "XConST"),
     "study-budget": (f"{STUDY} --only vanilla", "vanilla"),
     "study-two-stage": (f"{STUDY} --only many-to-many", "many-to-many"),
+    "study-multiway": (f"{STUDY} --only gpt-mt,vanilla,multiway", "gpt-mt vanilla multiway"),
     "study-distill": (f"{STUDY} --only teacher", "teacher"),
 }
 
