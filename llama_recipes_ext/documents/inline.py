@@ -29,6 +29,11 @@ def masked(text: str) -> str:
     return _WITHOUT_LANGUAGE.sub(_mask, text)
 
 
+def set_apart(text: str) -> str:
+    """Of the same length, with a sign for each that is part of no word. A closing tag only separates words."""
+    return _WITHOUT_LANGUAGE.sub(lambda code: ("" if code[0].startswith("</") else "\0").ljust(len(code[0])), text)
+
+
 def _mask(found: re.Match[str]) -> str:
     code = found[0]
     if code.startswith("</"):  # it belongs to the sentence that has just ended

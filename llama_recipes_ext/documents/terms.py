@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import regex
 
 from llama_recipes_ext.documents.codes import text_and_codes
-from llama_recipes_ext.documents.inline import masked
+from llama_recipes_ext.documents.inline import masked, set_apart
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
@@ -66,7 +66,7 @@ class Glossary:
         return tuple(dict.fromkeys(term for term, _, _ in self.places_in(text)))
 
     def places_in(self, text: str) -> Iterator[tuple[Term, int, int]]:
-        units, first = list(_UNIT.finditer(masked(text))) if self._terms else [], 0
+        units, first = list(_UNIT.finditer(set_apart(text))) if self._terms else [], 0
         while first < len(units):
             term, last = [(None, first), *self._matches(text, units, first)][-1]
             if term:

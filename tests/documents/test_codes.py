@@ -113,6 +113,13 @@ def test_terms_are_found_in_other_languages(language, term, text):
     assert Glossary([Term(term, ("x",))], language).terms_in(text)
 
 
+@pytest.mark.parametrize("before", ["", "<b>", '<a href="file">', "<br/>", "{count}", "%s", "\\n", "&nbsp;"])
+@pytest.mark.parametrize("after", ["", "</b>", "<br/>", "%(end)s"])
+def test_a_term_is_found_where_it_touches_a_code(before, after):
+    glossary, text = Glossary([Term("file", ("Datei",))], "en"), f"Open {before}files{after} now."
+    assert [text[start:end] for _, start, end in glossary.places_in(text)] == ["files"]
+
+
 @pytest.mark.parametrize(
     ("target", "text", "is_used"),
     [

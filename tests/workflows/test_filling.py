@@ -114,7 +114,7 @@ def test_no_test_sentence_feeds_it(command, server, tmp_path, monkeypatch):
     used = {ROW_OF[target]["en"] for *_, target in read(command["output_dir"])}
     assert used == {call.source for call in server.calls}
     assert used == {row["en"] for number, row in enumerate(ROWS[:30]) if number not in (0, 11, 22)}
-    assert report(command)["skipped"] == {"test data": 6}
+    assert report(command)["skipped"] == {"test or validation data": 6}
 
 
 def test_refusals(command, server, tmp_path, capsys):

@@ -118,7 +118,10 @@ def _outcomes(counts: Counter[str], kept: int) -> dict[str, int]:
 
 def _report(join: Join, corpus: Corpus, counts: Counts) -> dict[str, Any]:
     total = {name: sum(outcomes[name] for outcomes in counts.values()) for name in _COLUMNS}
-    left_out = {f"no {language_name(join.pivot)} side": join.rows_without_pivot, "test data": join.rows_barred}
+    left_out = {
+        f"no {language_name(join.pivot)} side": join.rows_without_pivot,
+        "test or validation data": join.rows_barred,
+    }
     return {"total": total, "languages": counts, "skipped": corpus.skipped + Counter(left_out)}
 
 
