@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.config.fitting import Fitted, fitted_defaults, left_to_us
 from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
@@ -83,10 +82,10 @@ def plan(given: FinetuneSettings, model: Preflight, encoder: TextEncoder, ranks:
     return under(fresh)
 
 
-def report_data(record: runs.RunRecord) -> None:
-    data = record.data
+def report_data(job: PlannedRun) -> None:
+    data = job.record.data
     logger.info(
-        f"{data['pairs']:,} training pairs in {len(record.directions)} directions; "
+        f"{data['pairs']:,} training pairs in {len(job.training.pairs.directions())} directions; "
         f"{data['validation_pairs']:,} for validation."
     )
     if fitted := data.get("fitted"):

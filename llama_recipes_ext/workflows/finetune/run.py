@@ -72,7 +72,7 @@ def train(settings: FinetuneSettings, purpose: Purpose = Purpose.PART) -> Planne
 
 
 def _run(job: PlannedRun, output: OutputFolder, tokenizer: Any, ranks: Ranks, resuming: bool, purpose: Purpose) -> None:
-    report_data(job.record)
+    report_data(job)
     settings = job.settings
     size = job.record.settings["pairs_per_step"]
     order = job.training.order(settings, size)
