@@ -88,6 +88,8 @@ def test_what_cannot_work_is_refused_before_training(command, corpus_file, capsy
     assert "can't make es-fr" in refusal(capsys, "finetune", **command, directions="en-de,en-fr,es-fr")
     assert "needs --multiway" in refusal(capsys, "finetune", **command | {"multiway": False}, pairs_per_direction=3)
     assert not command["output_dir"].exists()
+    (command["output_dir"] / "multiway/mine").mkdir(parents=True)
+    assert "multiway is not empty" in refusal(capsys, "finetune", **command)
     assert "finetune alone" in refusal(capsys, "specialize", output_dir="nowhere", multiway=True)
 
 

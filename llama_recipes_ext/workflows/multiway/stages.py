@@ -71,6 +71,8 @@ def _checked_output(settings: FinetuneSettings) -> OutputFolder:
     output = OutputFolder(settings.output_dir / _FOLDER, Work.STAGES, inputs)
     run_folder.check(final)
     output.check(_PLAN, _HELD_OUT)
+    if not (output.names() or (output.path / _FIRST).exists()):
+        output.require_empty()
     if final.names() and not settings.overwrite and not runs.RunRecord.of(output.path / _FIRST):
         changes = [f"a run without its first stage in {_FOLDER}/{_FIRST}"]
         plans.resumes(final.path, changes, has_work=True, finished=False, overwrite=False)
@@ -100,8 +102,8 @@ def _make_pairs(settings: FinetuneSettings, job: PlannedRun, output: OutputFolde
     most = settings.pairs_per_direction or min(math.ceil(size * steps / 2 / len(wanted)), PAIRS_PER_DIRECTION)
     directions = tuple(map(str, wanted))
     model = job.settings.output_dir
-    plan = {"the first stage": fingerprint(ModelSource.find(model)), "--pairs_per_direction": most}
-    plan["--directions"] = directions
+    weights = fingerprint(ModelSource.find(model))
+    plan = {"the first stage": weights, "--pairs_per_direction": most, "--directions": directions}
     made = OutputFolder(output.path / _MADE, Work.CORPUS, output.inputs)
     changes = plans.differences(_stored_plan(output.path), plan)
     is_kept = plans.resumes(
