@@ -76,6 +76,12 @@ class RunRecord:
         """Then its data was read as under --join_regions."""
         return "join_regions" not in self.settings
 
+    @property
+    def first_stage(self) -> "RunRecord | None":
+        """Of a --multiway run, if its folder is still there."""
+        start = self.settings["from_peft_checkpoint"] or self.base_model if self.settings.get("multiway") else None
+        return RunRecord.of(Path(start)) if start else None
+
     def write(self, folder: Path) -> None:
         files.write_json(folder / RECORD, asdict(self) | {"format_version": FORMAT_VERSION})
 

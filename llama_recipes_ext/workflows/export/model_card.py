@@ -30,7 +30,8 @@ def public_record(run: runs.RunRecord) -> runs.RunRecord:
 def model_card(title: str, source: ModelSource, library: str, facts: list[str], usage: str) -> str:
     """`facts` are lines of plain text, and `usage` is Markdown."""
     run, directions = source.run, sorted(source.trained_directions or ())
-    base = _base_of(run) if run else (source.base or source).plain_name  # empty for a model trained from scratch
+    # Empty for a model trained from scratch. A second stage's own base would say nothing to a stranger.
+    base = (run.first_stage or run).base_model if run else (source.base or source).plain_name
     metadata = {
         "library_name": library,
         "pipeline_tag": "translation",
@@ -41,22 +42,13 @@ def model_card(title: str, source: ModelSource, library: str, facts: list[str], 
     }
     origin = [f"Base model: {_public_name(base)}" if base else "Trained from scratch."]
     origin += [f"Trained directions: {', '.join(map(str, directions))}"] if directions else []
-    origin += ["Pairs without English may have machine-translated sources."] if run and _is_second_stage(run) else []
+    if run and run.settings.get("multiway"):
+        origin.append("Pairs without English may have machine-translated sources.")
     reports = [folder / "scores.json" for folder in evaluations_of(source.folder)]
     tables = [_scores(path, source) for path in reports if path.exists()]
     page = Page(title, origin + facts, tables + ([_settings(run)] if run else []), [])
     header = yaml.safe_dump({name: value for name, value in metadata.items() if value}, allow_unicode=True)
     return f"---\n{header}---\n\n{as_markdown(page)}\n## Use\n\n{usage}"
-
-
-def _base_of(run: runs.RunRecord) -> str:
-    """A second stage with full weights started from its first, which says nothing to a stranger."""
-    first = runs.RunRecord.of(Path(run.base_model)) if _is_second_stage(run) and not run.settings["use_peft"] else None
-    return (first or run).base_model
-
-
-def _is_second_stage(run: runs.RunRecord) -> bool:
-    return bool(run.settings.get("multiway"))
 
 
 def _public_name(model: str) -> str:

@@ -91,7 +91,7 @@ def report_trial(validator: Validator, stepper: Stepper, record: runs.RunRecord)
     if len(pairs) < _FEWEST_TO_JUDGE_BY:
         logger.info("These are too few to judge by. Test the model with xconst evaluate.")
     elif trial.failure:
-        logger.warning(f"This model is not usable: {trial.failure}. {advice(record)}")
+        logger.warning(f"This model is not usable: {trial.failure}. {advice(record.first_stage or record)}")
         return
     direction = pairs[0].direction
     logger.info(f"Try: xconst translate --model {shlex.quote(str(folder))} --src {direction.src} --tgt {direction.tgt}")
