@@ -10,7 +10,7 @@ from llama_recipes_ext.config.commands import COMMANDS
 from llama_recipes_ext.workflows.sweep.recipe import read_recipe
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, kind):
@@ -33,3 +33,8 @@ def test_links_and_commands(page, tmp_path):
     for block in blocks(page, "yaml"):
         (tmp_path / "recipe.yaml").write_text(block)
         assert read_recipe(tmp_path / "recipe.yaml").grid
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / name for name in re.findall(r"\]\((?!http)([^)#]*)", PAGES[0].read_text())}
+    assert set(PAGES[1:]) <= linked

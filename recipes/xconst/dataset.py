@@ -1,7 +1,7 @@
 """A llama-recipes custom dataset whose samples hold both XConST views.
 
 Train on it with `llama_recipes_ext.training.llama_recipes.XConstModel` and `--batching_strategy padding`.
-docs/llama-recipes.md has a whole script.
+docs/reference/llama-recipes.md has a whole script.
 """
 
 import logging

@@ -1,4 +1,4 @@
-# Needs the 27 English-centric OPUS files in the folder opus28 (see docs/sweeps.md), and access to Llama 2 on the hub.
+# Needs the 27 English-centric OPUS files in the folder opus28 (see docs/guides/paper.md), and access to Llama 2 on the hub.
 title: 28 languages (Table 8)
 published: published/opus28.csv
 settings:

@@ -1,4 +1,4 @@
-# Needs the folder opus28 (see docs/sweeps.md), and:
+# Needs the folder opus28 (see docs/guides/paper.md), and:
 #   xconst data multiway --data_path opus28 paper-train --output_dir outputs/multiway
 # opus28 alone joins into only 325 rows, so the paper's data supplies the X-Y pairs.
 title: Ways to serve X-Y directions, on one budget of steps

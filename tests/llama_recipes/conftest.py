@@ -11,7 +11,7 @@ from tests.support import ROOT, SAMPLE, finish, flags, launch, write_corpus
 
 @pytest.fixture(scope="session")
 def manual():
-    return (ROOT / "docs/llama-recipes.md").read_text(encoding="utf-8")
+    return (ROOT / "docs/reference/llama-recipes.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,9 @@ def inside(manual, base_model, tmp_path_factory):
     """What inside.py found, and the folder where it ran the manual's example on 16 pairs, all in one batch."""
     packages = os.environ.get("XCONST_TEST_LLAMA_RECIPES")
     if not packages:
-        pytest.skip("XCONST_TEST_LLAMA_RECIPES does not name a folder with llama-recipes; see docs/llama-recipes.md")
+        pytest.skip(
+            "XCONST_TEST_LLAMA_RECIPES does not name a folder with llama-recipes; see docs/reference/llama-recipes.md"
+        )
     folder = tmp_path_factory.mktemp("llama_recipes")
     (folder / "example.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], encoding="utf-8")
     for rows in (8, 200):
