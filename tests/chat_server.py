@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.support import SAMPLE
+
+ROW_OF = {text: row for row in SAMPLE[:80] for text in row.values()}
+CODES = {"English": "en", "German": "de", "French": "fr", "Spanish": "es"}
+
 
 class Call(NamedTuple):
     path: str
@@ -28,6 +33,10 @@ class Call(NamedTuple):
 def completion(text, finish_reason="stop"):
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
     return 200, {"id": "1", "object": "chat.completion", "created": 0, "model": "any", "choices": [choice]}
+
+
+def perfect(call):
+    return completion(ROW_OF[call.source][CODES[call.target_language]])
 
 
 class Handler(BaseHTTPRequestHandler):

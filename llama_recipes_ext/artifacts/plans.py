@@ -6,10 +6,24 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from llama_recipes_ext import files
+from llama_recipes_ext.artifacts.stored import stored_json
 from llama_recipes_ext.errors import XConstError
 
 DIFFERENT_WORK = "holds different work"
 Plan = Mapping[str, Any]  # whatever decides the result, under a flag's name or a phrase such as "the data"
+
+
+def read(path: Path, remedy: str) -> Plan:
+    """Empty if there is none yet."""
+    if not path.exists():
+        return {}
+    with stored_json(path, remedy) as stored:
+        return dict(stored["plan"])
+
+
+def write(path: Path, plan: Plan) -> None:
+    files.write_json(path, {"plan": plan})
 
 
 def differences(stored: Plan, wanted: Plan, in_version_1: Plan = MappingProxyType({})) -> list[str]:

@@ -129,6 +129,10 @@ class Direction:
     def __str__(self) -> str:
         return f"{self.src}-{self.tgt}"
 
+    @property
+    def has_english(self) -> bool:
+        return same_language(self.src, "en") or same_language(self.tgt, "en")
+
     def reversed(self) -> "Direction":
         return Direction(self.tgt, self.src)
 

@@ -110,7 +110,7 @@ def _wanted(settings: ScoringSettings, by_default: Collection[str], lacking: Sid
 
 
 def english_centric(directions: Iterable[Direction]) -> list[Direction]:
-    return [direction for direction in directions if "en" in (direction.src, direction.tgt)]
+    return [direction for direction in directions if direction.has_english]
 
 
 def _aligned(testset: TestSet, translations: Translations) -> dict[Direction, Translated]:

@@ -1,6 +1,6 @@
 """A loaded model that answers requests."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -101,7 +101,9 @@ class Engine:
 
     def _end_as(self, prompt_type: str) -> None:
         """Under a prompt other than the model's own, a chat template brings its end of turn."""
-        taught = self.encoder.ends(prompt_type) if prompt_type != self.prompt_type else []
+        taught = (
+            _writable(self.encoder.ends(prompt_type), self.decoder.config) if prompt_type != self.prompt_type else []
+        )
         ends = [*{token for token in taught if token not in self._own_ends}, *self._own_ends]
         if ends != list(self.decoder.end_tokens):
             self.decoder.end_tokens, self._end_tokens = ends, frozenset(ends)
@@ -151,7 +153,12 @@ class Engine:
 def stop_tokens(model: Any, encoder: TextEncoder, prompt_type: str) -> list[int]:
     """A model that was never tuned to stop ends its translation with a line break, and then writes on."""
     ends = dict.fromkeys([*end_tokens(model, encoder.ends(prompt_type)), *encoder.line_breaks])
-    return [token for token in ends if token < model.config.get_text_config().vocab_size]
+    return _writable(ends, model.config)
+
+
+def _writable(tokens: Iterable[int], config: Any) -> list[int]:
+    """A tokenizer may have tokens that the model lacks."""
+    return [token for token in tokens if token < config.get_text_config().vocab_size]
 
 
 def _pulls(counts: TokenCounts) -> dict[str, Pull]:

@@ -2,6 +2,13 @@ import pytest
 import torch
 
 from llama_recipes_ext.translator.engine import Engine
+from tests.chat_server import chat_server, perfect
+
+
+@pytest.fixture
+def server():
+    with chat_server(perfect) as running:
+        yield running
 
 
 @pytest.fixture

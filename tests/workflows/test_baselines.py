@@ -15,21 +15,11 @@ import transformers
 
 from llama_recipes_ext import Translator, XConstError
 from llama_recipes_ext.config.endpoint import Endpoint
-from tests.chat_server import chat_server, completion
+from tests.chat_server import completion, perfect
 from tests.support import ROOT, SAMPLE, finish, flags, lines, refusal, write_corpus, xconst
 
 ROWS = SAMPLE[:12]
 FRENCH = {row["de"]: row["fr"] for row in ROWS}
-
-
-def perfect(call):
-    return completion(FRENCH[call.source])
-
-
-@pytest.fixture
-def server():
-    with chat_server(perfect) as running:
-        yield running
 
 
 @pytest.fixture

@@ -11,22 +11,10 @@ from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.workflows.distill import parts
 from llama_recipes_ext.workflows.distill.source_text import SourceText
-from tests.chat_server import chat_server, completion
+from tests.chat_server import completion, perfect
 from tests.support import SAMPLE, finish, flags, launch, lines, refusal, write_corpus, xconst
 
 ROWS = SAMPLE[:80]
-ROW_OF = {text: row for row in ROWS for text in row.values()}
-CODES = {"English": "en", "German": "de", "French": "fr", "Spanish": "es"}
-
-
-def perfect(call):
-    return completion(ROW_OF[call.source][CODES[call.target_language]])
-
-
-@pytest.fixture
-def server():
-    with chat_server(perfect) as running:
-        yield running
 
 
 @pytest.fixture

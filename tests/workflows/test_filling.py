@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from llama_recipes_ext.languages.identification import LanguageIdentifier
-from tests.chat_server import chat_server, completion
+from tests.chat_server import ROW_OF, completion, perfect
 from tests.data.test_multiway import read, write
 from tests.support import SAMPLE, lines, refusal, write_corpus, xconst
-from tests.workflows.test_distill import ROW_OF, ROWS, perfect
+from tests.workflows.test_distill import ROWS
 
 OTHERS = ("de", "fr", "es")
 SHARES = {"de": ROWS[:10], "fr": ROWS[10:20], "es": ROWS[20:30]}
@@ -24,12 +24,6 @@ def identifier(tmp_path_factory):
     path = tmp_path_factory.mktemp("identifier") / "lid.bin"
     LanguageIdentifier.train([side for row in SAMPLE[:200] for side in row.items()], path)
     return path
-
-
-@pytest.fixture
-def server():
-    with chat_server(perfect) as running:
-        yield running
 
 
 @pytest.fixture
@@ -125,3 +119,13 @@ def test_refusals(command, server, tmp_path, capsys):
     assert "30 rows were left out as test data" in refusal(capsys, "data multiway", **command | only_tests)
     server.reply = lambda call: completion(call.source)
     assert "dropped every translation (60 copy)" in refusal(capsys, "data multiway", **command)
+
+
+def test_a_damaged_test_set_stops_it_and_one_without_the_pivot_does_not(command, server, tmp_path, monkeypatch, capsys):
+    (flores := tmp_path / "data/flores200_dataset/devtest").mkdir(parents=True)
+    monkeypatch.setenv("XCONST_DATA", str(tmp_path / "data"))
+    (flores / "eng_Latn.devtest").write_bytes(b"\xff" + ROWS[22]["en"].encode())
+    assert "eng_Latn.devtest" in refusal(capsys, "data multiway", **command) and not server.calls
+    (flores / "eng_Latn.devtest").rename(flores / "fra_Latn.devtest")
+    xconst("data multiway", **command)
+    assert len(read(command["output_dir"])) == 60

@@ -14,7 +14,7 @@ from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.training import loop
-from llama_recipes_ext.translator.guard.lengths import Lengths
+from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.requests import Translation
 from llama_recipes_ext.workflows.finetune import planning
 from llama_recipes_ext.workflows.finetune.trial import Trial
@@ -113,7 +113,7 @@ def test_too_few_steps_are_named_as_the_cause(bare, capsys):
 
 def test_the_verdict():
     def trial(outputs):
-        return Trial.of(pairs, list(map(Translation, outputs)), None, Lengths())
+        return Trial.of(pairs, list(map(Translation, outputs)), Guard(None, None, steers=False))
 
     pairs = [Pair(Direction("en", "fr"), row["en"], row["fr"]) for row in SAMPLE[:20]]
     sources, references = [pair.source for pair in pairs], [pair.target for pair in pairs]

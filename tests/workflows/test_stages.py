@@ -8,6 +8,7 @@ import pytest
 from llama_recipes_ext import Translator
 from llama_recipes_ext.artifacts.runs import RunRecord
 from llama_recipes_ext.training.stepper import Stepper
+from llama_recipes_ext.workflows.finetune import retention
 from llama_recipes_ext.workflows.finetune.validation import Validator
 from tests.data.test_multiway import read, write
 from tests.support import SAMPLE, assert_same_run, finish, flags, launch, metrics, refusal, write_corpus, xconst
@@ -116,3 +117,11 @@ def test_the_check_decodes_without_dropout_when_nothing_is_validated(job, tmp_pa
     xconst("finetune", **job | {"lr": 0, "output_dir": tmp_path / "same"}, from_peft_checkpoint=job["output_dir"])
     before, after = seen
     assert before == after and len(before) == 8
+
+
+def test_directions_past_the_limit_are_named_as_such(learned, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(retention, "_MOST_DIRECTIONS", 1)
+    job = BRIEF | {"model_name": learned, "data_path": write_corpus(tmp_path / "de.tsv", ROWS[:8]), "lr": 0}
+    xconst("finetune", **job | {"max_train_step": 1, "run_validation": False}, output_dir=tmp_path / "run")
+    said = capsys.readouterr().err
+    assert "the check takes 1 directions at most: en-de." in said and "for lack of" not in said

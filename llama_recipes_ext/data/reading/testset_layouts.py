@@ -28,6 +28,10 @@ _WMT_SOURCE = re.compile(r"(.+)\.src\.([\w-]+?)(?:\.txt)?")
 _WMT24_SOURCE = re.compile(r"((\w+)-(\w+))\.txt")
 
 
+class AbsentLanguage(XConstError):
+    """The test set is sound, but lacks a language that was asked for."""
+
+
 class Part(NamedTuple):
     source: Source
     directed: bool = False  # it goes only from its first language
@@ -64,7 +68,7 @@ def _wmt24pp_files(path: Path) -> dict[str, Path]:
 
 def _among(files: dict[str, Path], directions: list[Direction], name: str) -> list[Part]:
     if missing := languages_of(directions) - set(map(without_region, files)):
-        raise XConstError(
+        raise AbsentLanguage(
             f"The test set {name} has no {', '.join(sorted(missing))}. It has {', '.join(sorted(files))}."
         )
     pairs = (pair for each in directions for pair in product(regions_of(each.src, files), regions_of(each.tgt, files)))

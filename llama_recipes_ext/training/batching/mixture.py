@@ -76,7 +76,7 @@ class Mixture:
         shares = tempered([len(places) for places in self._directions.values()], self.temperature or 1)
         if not self.halved:
             return shares
-        kinds = ["en" in (direction.src, direction.tgt) for direction in self._directions]
+        kinds = [direction.has_english for direction in self._directions]
         totals: dict[bool, float] = defaultdict(float)
         for kind, share in zip(kinds, shares, strict=True):
             totals[kind] += share

@@ -12,7 +12,7 @@ from llama_recipes_ext.config.translation import GuardSettings
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.translator.backends.registry import abilities_of
-from llama_recipes_ext.translator.guard.faults import fault, telling_words
+from llama_recipes_ext.translator.guard.faults import Fault, fault, telling_words
 from llama_recipes_ext.translator.guard.lengths import Lengths
 from llama_recipes_ext.translator.guard.trials import Trial, trials_of
 from llama_recipes_ext.translator.guard.words import words
@@ -43,6 +43,13 @@ class Guard:
 
     def around(self, answer: Answer) -> Answer:
         return partial(self._answer, answer)
+
+    def fault_in(self, translation: Translation, source: str, direction: Direction) -> Fault | None:
+        """The search's own, or else the first that the checks find."""
+        return translation.fault or self._checked(translation, source, direction)
+
+    def _checked(self, translation: Translation, source: str, direction: Direction) -> Fault | None:
+        return fault(source, translation.text, direction.tgt, self.check, self.lengths.ratio(direction))
 
     def _answer(self, answer: Answer, requests: Sequence[Request]) -> Iterable[tuple[int, Translation]]:
         done = {index: Translation(each.text) for index, each in enumerate(requests) if not words(each.text)}
@@ -105,8 +112,7 @@ class Guard:
         return next((beam for beam in judged if not beam.fault), best)
 
     def _judged(self, request: Request, translation: Translation) -> Translation:
-        ratio = self.lengths.ratio(request.direction)
-        found = fault(request.text, translation.text, request.direction.tgt, self.check, ratio)
+        found = self._checked(translation, request.text, request.direction)
         explains_others = translation.fault != "terms" and found not in ("copy", "off-target", "loop")
         if translation.fault and (explains_others or not found or translation.fault == "markup"):
             found = translation.fault

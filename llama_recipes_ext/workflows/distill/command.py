@@ -32,12 +32,13 @@ from llama_recipes_ext.translator.guard.learning import learnable
 from llama_recipes_ext.translator.journal import identity
 from llama_recipes_ext.translator.pool import Pool
 from llama_recipes_ext.translator.requests import warn_of_untrained
-from llama_recipes_ext.workflows.distill.parts import CORPUS, KEPT, REJECTS, WORK, PartStore, outcomes_table, parts_of
+from llama_recipes_ext.workflows.distill.parts import CORPUS, REJECTS, WORK, PartStore, parts_of
 from llama_recipes_ext.workflows.distill.source_text import SentenceStore, SourceText
 from llama_recipes_ext.workflows.finetune import run_folder
 from llama_recipes_ext.workflows.finetune.command import finetune
 from llama_recipes_ext.workflows.finetune.preflight import preflight
 from llama_recipes_ext.workflows.inputs import input_files
+from llama_recipes_ext.workflows.made_pairs import KEPT, outcomes_table
 
 logger = logging.getLogger(__name__)
 _FOLDER, _PLAN, _REPORT, _VALIDATION = "distillation", "plan.json", "report.json", "validation.jsonl"
@@ -92,10 +93,7 @@ def _checked_output(settings: DistillSettings) -> OutputFolder:
 
 def _resumes(output: OutputFolder, plan: dict[str, Any], settings: DistillSettings, teacher: ModelSource) -> bool:
     """Translations are kept whenever they are the ones wanted. Then --overwrite concerns only the student."""
-    stored = {}
-    if (output.path / _PLAN).exists():
-        with stored_json(output.path / _PLAN, "Remove it, and give --overwrite to translate anew.") as record:
-            stored = dict(record["plan"])
+    stored = plans.read(output.path / _PLAN, "Remove it, and give --overwrite to translate anew.")
     older = {
         _TEACHER: version1.system(teacher, settings.teacher, settings.teacher),
         "--lid_model": settings.lid_model and settings.lid_model.name,
@@ -118,7 +116,7 @@ def _rehearse(settings: DistillSettings, teacher: ModelSource, text: SourceText,
 
 def _begin(output: OutputFolder, plan: dict[str, Any]) -> None:
     output.clear(first=_PLAN)
-    files.write_json(output.claim(_PLAN), {"plan": plan})
+    plans.write(output.claim(_PLAN), plan)
 
 
 def _validation_pairs(settings: DistillSettings, teacher: ModelSource) -> list[Pair]:

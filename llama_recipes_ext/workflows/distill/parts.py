@@ -12,16 +12,14 @@ from llama_recipes_ext.data.formats.records.writing import directed_record, writ
 from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
-from llama_recipes_ext.reporting.formats import counts_table
 from llama_recipes_ext.translator.guard.faults import fault
 from llama_recipes_ext.translator.journal import journaled
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Answer, Request, translate_all
 from llama_recipes_ext.workflows.distill.source_text import SentenceStore
+from llama_recipes_ext.workflows.made_pairs import KEPT, REQUESTS_IN_A_PART
 
 CORPUS, REJECTS, WORK = "corpus", "rejects", "work"
-KEPT = "kept"
-REQUESTS_IN_A_PART = 16_384  # enough to keep the batches of eight GPUs full
 
 
 @dataclass(frozen=True)
@@ -49,13 +47,6 @@ def parts_of(directions: Sequence[Direction], sizes: Mapping[str, int]) -> Itera
         if targets := tuple(direction.tgt for direction in directions if direction.src == language):
             step = max(REQUESTS_IN_A_PART // len(targets), 1)
             yield from (Part(language, start, min(start + step, size), targets) for start in range(0, size, step))
-
-
-def outcomes_table(title: str, counts: Mapping[str, Mapping[str, int]]) -> str:
-    """How many translations of each direction were kept, and how many had each fault."""
-    outcomes = [KEPT, *sorted({outcome for row in counts.values() for outcome in row} - {KEPT})]
-    rows = {name: {outcome: row.get(outcome, 0) for outcome in outcomes} for name, row in counts.items()}
-    return counts_table(title, "Direction", rows)
 
 
 @dataclass(frozen=True)

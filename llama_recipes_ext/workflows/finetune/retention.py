@@ -17,7 +17,6 @@ from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.errors import XConstError, printable
 from llama_recipes_ext.languages.codes import Direction, without_region
 from llama_recipes_ext.training.stepper import Stepper
-from llama_recipes_ext.translator.guard.faults import fault
 from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.requests import Translation
 from llama_recipes_ext.workflows.finetune.run_folder import PlannedRun
@@ -37,6 +36,7 @@ class Skill:
     """How the starting run translates."""
 
     start: ModelSource
+    directions: list[Direction]
     pairs: list[Pair]  # each target is its translation
     sound: Counter[Direction]
     guard: Guard
@@ -58,7 +58,7 @@ class Skill:
             logger.warning(f"Its directions will not be checked. {error}")
             return None
         pairs = [pair._replace(target=output.text) for pair, output in zip(asked, outputs, strict=True)]
-        return cls(start, pairs, _sound(pairs, _faults(guard, pairs, outputs)), guard)
+        return cls(start, directions, pairs, _sound(pairs, _faults(guard, pairs, outputs)), guard)
 
     def report_losses(self, validator: Validator, stepper: Stepper) -> None:
         """Every rank must call this together."""
@@ -72,7 +72,9 @@ class Skill:
         sound = _sound(self.pairs, faults)
         judged = {way for way, count in self.sound.items() if count >= _FEWEST_LOST}
         lost = sorted(way for way in judged if self.sound[way] - sound[way] >= _FEWEST_LOST)
-        if unjudged := sorted((self.start.trained_directions or set()) - judged):
+        if beyond := sorted((self.start.trained_directions or set()) - set(self.directions)):
+            logger.info(f"Not checked, since the check takes {_MOST_DIRECTIONS} directions at most: {_listed(beyond)}.")
+        if unjudged := sorted(set(self.directions) - judged):
             logger.info(f"Not checked, for lack of sound translations to compare with: {_listed(unjudged)}.")
         if judged and not lost:
             logger.info(f"No direction of {name} was lost: {len(judged)} checked, on {_SENTENCES} sentences each.")
@@ -122,7 +124,7 @@ def _faults(guard: Guard, pairs: Sequence[Pair], outputs: Sequence[Translation])
 
     found: list[str | None] = []
     for (direction, source, earlier), output in zip(pairs, outputs, strict=True):
-        plain = output.fault or fault(source, output.text, direction.tgt, guard.check, guard.lengths.ratio(direction))
+        plain = guard.fault_in(output, source, direction)
         can_identify = guard.check and guard.check.knows(direction.tgt)
         is_unlike = not (plain or can_identify) and sentence_chrf(output.text, [earlier]).score < _LEAST_CHRF
         found.append("unlike before" if is_unlike else plain)

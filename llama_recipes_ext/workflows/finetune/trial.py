@@ -11,8 +11,8 @@ from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.errors import XConstError, printable
 from llama_recipes_ext.languages.identification import LanguageIdentifier
 from llama_recipes_ext.training.stepper import Stepper
-from llama_recipes_ext.translator.guard.faults import fault
 from llama_recipes_ext.translator.guard.lengths import Lengths
+from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.requests import Translation
 from llama_recipes_ext.workflows.finetune.validation import Validator
 
@@ -34,14 +34,11 @@ class Trial:
     copy_chrf: float
 
     @classmethod
-    def of(
-        cls, pairs: Sequence[Pair], outputs: Sequence[Translation], check: LanguageIdentifier | None, lengths: Lengths
-    ) -> Self:
+    def of(cls, pairs: Sequence[Pair], outputs: Sequence[Translation], guard: Guard) -> Self:
         from sacrebleu import CHRF
 
         faults = [
-            output.fault or fault(pair.source, output.text, pair.direction.tgt, check, lengths.ratio(pair.direction))
-            for pair, output in zip(pairs, outputs, strict=True)
+            guard.fault_in(output, pair.source, pair.direction) for pair, output in zip(pairs, outputs, strict=True)
         ]
         references = [[pair.target for pair in pairs]]
         return cls(
@@ -85,7 +82,8 @@ def report_trial(validator: Validator, stepper: Stepper, record: runs.RunRecord)
         return
     identifier = folder / runs.GUARD_IDENTIFIER
     check = LanguageIdentifier(identifier) if identifier.exists() else None
-    trial = Trial.of(pairs, outputs, check, Lengths.read(folder / runs.LENGTHS))
+    guard = Guard(check, trained=None, steers=False, lengths=Lengths.read(folder / runs.LENGTHS))
+    trial = Trial.of(pairs, outputs, guard)
     _show(pairs, outputs)
     logger.info(f"\n{trial}")
     if len(pairs) < _FEWEST_TO_JUDGE_BY:

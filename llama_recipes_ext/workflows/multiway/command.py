@@ -24,7 +24,7 @@ from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, language_name, parse_regional
 from llama_recipes_ext.languages.regions import Naming
 from llama_recipes_ext.reporting.formats import counts_table
-from llama_recipes_ext.workflows.distill.parts import outcomes_table
+from llama_recipes_ext.workflows.made_pairs import outcomes_table
 from llama_recipes_ext.workflows.multiway.filling import Filling, fill
 from llama_recipes_ext.workflows.multiway.held_back import held_back_hashes
 

@@ -21,7 +21,7 @@ from llama_recipes_ext.translator.paragraphs import Splitter
 from llama_recipes_ext.translator.pipeline import Draft, checking, translate_drafts
 from llama_recipes_ext.translator.pool import Pool
 from llama_recipes_ext.translator.requests import Request, Translation, warn_of_untrained
-from llama_recipes_ext.workflows.distill.parts import KEPT, REQUESTS_IN_A_PART
+from llama_recipes_ext.workflows.made_pairs import KEPT, REQUESTS_IN_A_PART
 
 logger = logging.getLogger(__name__)
 Record = dict[str, str]

@@ -10,8 +10,8 @@ from llama_recipes_ext.config.multiway import MultiwaySettings
 from llama_recipes_ext.data.fetching import datasets
 from llama_recipes_ext.data.reading.corpus import Corpus, is_split, read_source
 from llama_recipes_ext.data.reading.rows import Row, Source
+from llama_recipes_ext.data.reading.testset_layouts import AbsentLanguage
 from llama_recipes_ext.data.reading.testset_names import known_name, parts_of
-from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction, parse_language
 
 _TEST_NAME = "(dev|news)?test(set|ing)?"
@@ -24,7 +24,7 @@ def held_back_hashes(settings: MultiwaySettings, corpus: Corpus) -> set[int]:
     if settings.model:
         sentences += _texts(filter(_is_named_test, corpus.sources), settings)
         for name in filter(datasets.is_on_this_machine, _PAPER_TESTS):
-            with suppress(XConstError):  # it lacks the pivot language
+            with suppress(AbsentLanguage):  # then no row can join on its sentences
                 sentences += _of_testset(name, settings)
     return set(hashes_of(sentences).tolist())
 

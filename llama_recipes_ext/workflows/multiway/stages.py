@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llama_recipes_ext import files
 from llama_recipes_ext.artifacts import plans, runs
 from llama_recipes_ext.artifacts.model_identity import fingerprint
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.artifacts.ownership import OutputFolder, Work
-from llama_recipes_ext.artifacts.stored import REMOVE_AND_REPEAT, stored_json
+from llama_recipes_ext.artifacts.stored import REMOVE_AND_REPEAT
 from llama_recipes_ext.config.data import CorpusSettings, ReadingSettings
 from llama_recipes_ext.config.multiway import PAIRS_PER_DIRECTION, MultiwaySettings
 from llama_recipes_ext.config.training import FinetuneSettings, LoraSettings
@@ -37,6 +37,13 @@ _FOLDER, _FIRST, _MADE, _PLAN, _HELD_OUT = "multiway", "first-stage", "data", "p
 _PAPER_TEMPERATURE = 5.0
 
 
+class _FirstStage(NamedTuple):
+    job: PlannedRun
+    stored: dict[str, Any]  # its settings, with every default filled in
+    pairs_per_step: int
+    steps: int
+
+
 def train_in_two_stages(settings: FinetuneSettings) -> None:
     first = _first_stage(settings)
     with join() as ranks, ExitStack() as lock:
@@ -49,15 +56,18 @@ def train_in_two_stages(settings: FinetuneSettings) -> None:
         job = train(first, Purpose.STAGE)
         release_memory()
         ranks.wait()
-        ranks.on_main(lambda: _make_pairs(settings, job, output, wanted))
+        stored = ranks.on_main(lambda: runs.RunRecord.read(first.output_dir / runs.RECORD).settings)
+        size = stored["pairs_per_step"]  # a run keeps it on any number of ranks
+        done = _FirstStage(job, stored, size, job.training.order(job.settings, size).steps)
+        ranks.on_main(lambda: _make_pairs(settings, done, output, wanted))
         release_memory()
-        second = ranks.on_main(lambda: _second_stage(settings, job, output.path))
+        second = ranks.on_main(lambda: _second_stage(settings, done, output.path))
         logger.info("Stage 2 of 2: training on the data and the X-Y pairs.")
         train(second, Purpose.RESULT)
 
 
 def _first_stage(settings: FinetuneSettings) -> FinetuneSettings:
-    with_english = tuple(name for name in settings.directions if _has_english(Direction.parse(name)))
+    with_english = tuple(name for name in settings.directions if Direction.parse(name).has_english)
     if settings.directions and not with_english:
         raise XConstError("With --multiway, --directions must also name directions with English, such as en-de,de-en.")
     folder = settings.output_dir / _FOLDER / _FIRST
@@ -83,9 +93,9 @@ def _directions_to_make(settings: FinetuneSettings, first: FinetuneSettings) -> 
     """The model can write a source only in a language that it learns to translate English into."""
     offered = {route[0] for _, routes in Corpus(first).rows() for route in routes}
     sources = {direction.tgt for direction in offered if direction.src == "en"}
-    targets = languages_of(filter(_has_english, offered)) - {"en"}
+    targets = languages_of(direction for direction in offered if direction.has_english) - {"en"}
     possible = [Direction(src, tgt) for src in sources for tgt in targets if not same_language(src, tgt)]
-    named = [direction for direction in map(Direction.parse, settings.directions) if not _has_english(direction)]
+    named = [direction for direction in map(Direction.parse, settings.directions) if not direction.has_english]
     if not possible:
         held = ", ".join(map(str, sorted(offered)[:30])) or "no pairs"
         raise XConstError(f"--multiway needs English beside two other languages, and the data has only {held}.")
@@ -96,16 +106,18 @@ def _directions_to_make(settings: FinetuneSettings, first: FinetuneSettings) -> 
     return sorted(meant or possible)
 
 
-def _make_pairs(settings: FinetuneSettings, job: PlannedRun, output: OutputFolder, wanted: Sequence[Direction]) -> None:
+def _make_pairs(
+    settings: FinetuneSettings, done: _FirstStage, output: OutputFolder, wanted: Sequence[Direction]
+) -> None:
     """The pairs are kept whenever they are the ones wanted. Then --overwrite concerns only the second stage."""
-    size, steps = _budget(job)
-    most = settings.pairs_per_direction or min(math.ceil(size * steps / 2 / len(wanted)), PAIRS_PER_DIRECTION)
+    job, drawn = done.job, done.pairs_per_step * done.steps
+    most = settings.pairs_per_direction or min(math.ceil(drawn / 2 / len(wanted)), PAIRS_PER_DIRECTION)
     directions = tuple(map(str, wanted))
     model = job.settings.output_dir
     weights = fingerprint(ModelSource.find(model))
     plan = {"the first stage": weights, "--pairs_per_direction": most, "--directions": directions}
     made = OutputFolder(output.path / _MADE, Work.CORPUS, output.inputs)
-    changes = plans.differences(_stored_plan(output.path), plan)
+    changes = plans.differences(plans.read(output.path / _PLAN, REMOVE_AND_REPEAT), plan)
     is_kept = plans.resumes(
         made.path, changes, has_work=bool(made.names()), finished=False, overwrite=settings.overwrite
     )
@@ -114,7 +126,7 @@ def _make_pairs(settings: FinetuneSettings, job: PlannedRun, output: OutputFolde
     if is_kept and (made.path / REPORT).exists():
         return
     made.clear(first=REPORT)
-    files.write_json(output.path / _PLAN, {"plan": plan})
+    plans.write(output.path / _PLAN, plan)
     making = MultiwaySettings(
         **_reading(settings),
         data_path=settings.data_path,
@@ -130,25 +142,23 @@ def _make_pairs(settings: FinetuneSettings, job: PlannedRun, output: OutputFolde
     multiway(making)
 
 
-def _second_stage(settings: FinetuneSettings, job: PlannedRun, folder: Path) -> FinetuneSettings:
+def _second_stage(settings: FinetuneSettings, done: _FirstStage, folder: Path) -> FinetuneSettings:
     """At the first stage's step size and rate, for as long as it takes to draw each X-Y pair about once."""
-    first, pairs = job.settings, str(folder / _MADE / PAIRS)
-    size, steps = _budget(job)
+    first, pairs = done.job.settings, str(folder / _MADE / PAIRS)
     made = Counter(pair.direction for pair in Corpus(CorpusSettings(data_path=(pairs,))).pairs())
-    stored = runs.RunRecord.read(first.output_dir / runs.RECORD).settings
     return replace(
         settings,
         **_starting_from(first),
-        **_validating(job, folder),
-        **{name: stored[name] for name in ("prompt_type", "optimizer", "lr", "lr_schedule", "num_epochs")},
+        **_validating(done.job, folder),
+        **{name: done.stored[name] for name in ("prompt_type", "optimizer", "lr", "lr_schedule", "num_epochs")},
         data_path=(*(settings.data_path or ["paper-train"]), pairs),
         directions=(*first.directions, *map(str, made)) if first.directions else (),
         sampling_temperature=settings.sampling_temperature or _PAPER_TEMPERATURE,
         warmup_steps=None,
-        pairs_per_step=size,
+        pairs_per_step=done.pairs_per_step,
         batch_size_training=None,
         gradient_accumulation_steps=None,
-        max_train_step=min(math.ceil(2 * made.total() / size), steps),
+        max_train_step=min(math.ceil(2 * made.total() / done.pairs_per_step), done.steps),
     )
 
 
@@ -167,22 +177,5 @@ def _starting_from(first: FinetuneSettings) -> dict[str, Any]:
     return {"model_name": start} | dict.fromkeys(["tokenizer_name", "architecture", "model_width", "vocab_size"])
 
 
-def _budget(job: PlannedRun) -> tuple[int, int]:
-    """The first stage's pairs a step, which it keeps on any number of ranks, and its steps."""
-    size = runs.RunRecord.read(job.settings.output_dir / runs.RECORD).settings["pairs_per_step"]
-    return size, job.training.order(job.settings, size).steps
-
-
-def _stored_plan(folder: Path) -> dict[str, Any]:
-    if not (folder / _PLAN).exists():
-        return {}
-    with stored_json(folder / _PLAN, REMOVE_AND_REPEAT) as stored:
-        return dict(stored["plan"])
-
-
 def _reading(settings: FinetuneSettings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in vars(ReadingSettings())}
-
-
-def _has_english(direction: Direction) -> bool:
-    return any(same_language(code, "en") for code in (direction.src, direction.tgt))
