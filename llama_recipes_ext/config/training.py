@@ -77,7 +77,9 @@ class FinetuneSettings(CorpusSettings):
     sampling_temperature: float | None = flag(None, "draw directions by size ^ (1 / this)", WEIGHTS, at_least=0.1)
     xconst_alpha: float = flag(0.1, "weight of the KL term; 0 is plain finetuning", WEIGHTS, at_least=0)
     prompt_type: str | None = flag(
-        None, f"{', '.join(prompts.NAMES)} or a template; gpt-mt, or chat for an instruct model", WEIGHTS
+        None,
+        f"{', '.join(prompts.NAMES)} or a template; the starting run's, chat for an instruct model, or gpt-mt",
+        WEIGHTS,
     )
     context_length: int = flag(512, "pairs with more tokens in a view are left out", WEIGHTS, at_least=4)
 

@@ -59,7 +59,7 @@ class Translation:
 
     @property
     def confidence(self) -> float | None:
-        """From 0 to 1: its tokens' mean probability, halved by a fault. None where the model gives no scores."""
+        """From 0 to 1: its tokens' geometric mean probability, halved by a fault. None without scores."""
         if self.untranslated:
             return 0.0
         sureness = 1.0 if self.remembered else None if self.score is None else math.exp(min(self.score, 0))

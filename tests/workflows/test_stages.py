@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from llama_recipes_ext import Translator
+from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.artifacts.runs import RunRecord
 from llama_recipes_ext.training.stepper import Stepper
 from llama_recipes_ext.workflows.finetune import retention
@@ -119,9 +120,11 @@ def test_the_check_decodes_without_dropout_when_nothing_is_validated(job, tmp_pa
     assert before == after and len(before) == 8
 
 
-def test_directions_past_the_limit_are_named_as_such(learned, tmp_path, monkeypatch, capsys):
+def test_further_training_keeps_the_prompt_and_names_directions_past_the_limit(learned, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(retention, "_MOST_DIRECTIONS", 1)
     job = BRIEF | {"model_name": learned, "data_path": write_corpus(tmp_path / "de.tsv", ROWS[:8]), "lr": 0}
+    del job["prompt_type"]
     xconst("finetune", **job | {"max_train_step": 1, "run_validation": False}, output_dir=tmp_path / "run")
+    assert ModelSource.find(tmp_path / "run").prompt_type == "t-dec"
     said = capsys.readouterr().err
     assert "the check takes 1 directions at most: en-de." in said and "for lack of" not in said

@@ -95,15 +95,15 @@ def begun_with(folder: Path) -> Fitted | None:
 
 
 def prompt_type(settings: FinetuneSettings, model: Preflight) -> str:
-    """Without the flag, an instruct model chats, unless its run is in the folder and began with the paper's prompt."""
-    if settings.prompt_type or not model.start or model.start.prompt_type.lower() != prompts.CHAT:
+    """Without the flag, the starting model's own, unless this run is in the folder and began with the paper's."""
+    if settings.prompt_type or not model.start:
         return settings.prompt_name
     with suppress(XConstError, OSError):
         run = runs.RunRecord.read(settings.output_dir / runs.RECORD)
         is_kept = not (run.finished and settings.overwrite) and not run_changes.in_models(run, model.sources)
         if is_kept and run.prompt_type == prompts.DEFAULT:
             return run.prompt_type
-    return prompts.CHAT
+    return model.start.prompt_type
 
 
 def predates_regions(folder: Path) -> bool:
