@@ -37,8 +37,11 @@ class Term:
         return self._pattern.search(translation) is not None
 
     def put_into(self, source: str) -> str:
-        """A model tends to copy a word that is already in the target language. Text with an address is left."""
-        written = regex.compile(rf"(?<!\w){regex.escape(self.source)}(?:e?s)?(?!\w)", regex.IGNORECASE)
+        """A model tends to copy a word that is already in the target language.
+
+        An inflected term is left, or the model could not know that it is a plural. So is text with an address.
+        """
+        written = regex.compile(rf"(?<!\w){regex.escape(self.source)}(?!\w)", regex.IGNORECASE)
         parts = list(text_and_codes(source))
         parts[::2] = [
             written.sub(lambda _: self.targets[0], part) if part == masked(part) else part for part in parts[::2]

@@ -120,6 +120,10 @@ def test_a_term_is_found_where_it_touches_a_code(before, after):
     assert [text[start:end] for _, start, end in glossary.places_in(text)] == ["files"]
 
 
+def test_a_hint_does_not_hide_a_plural():
+    assert Term("file", ("Datei",)).put_into("One File of two files") == "One Datei of two files"
+
+
 @pytest.mark.parametrize(
     ("target", "text", "is_used"),
     [
