@@ -1,6 +1,5 @@
 """`xconst demo`: the off-target problem and its remedy, on the model-written sample in the package."""
 
-import gc
 import logging
 from collections.abc import Iterable
 from itertools import permutations
@@ -16,6 +15,7 @@ from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
+from llama_recipes_ext.modeling.devices.hardware import release_memory
 from llama_recipes_ext.reporting.formats import terminal_table
 from llama_recipes_ext.reporting.tables import comparison
 from llama_recipes_ext.scoring.report import Report
@@ -59,7 +59,7 @@ def _line(cells: Iterable[str]) -> str:
 
 def _train_and_test(settings: DemoSettings, alpha: float, run: Path, data: Path, directions: tuple[str, ...]) -> Report:
     logger.info(f"\nTraining with alpha {alpha:g} on {', '.join(directions)}")
-    gc.collect()  # the last model, so that a laptop holds only one at a time
+    release_memory()  # the last model, so that a laptop holds only one at a time
     train(
         FinetuneSettings(
             model_name=settings.model_name,
@@ -77,7 +77,7 @@ def _train_and_test(settings: DemoSettings, alpha: float, run: Path, data: Path,
             run_validation=False,
         )
     )
-    gc.collect()
+    release_memory()
     return translate_and_score(
         EvaluateSettings(
             model=str(run),

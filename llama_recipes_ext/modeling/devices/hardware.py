@@ -80,6 +80,8 @@ def release_memory() -> None:
     """Of models that are no longer used, since the next one plans by the memory that is free."""
     gc.collect()
     torch.cuda.empty_cache()
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)  # its heap would keep over half as much as a trained model took
 
 
 def keep_freed_memory() -> None:

@@ -1,13 +1,10 @@
 """Translating the same sentences with a model and with its export."""
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
 from statistics import fmean
-
-import torch
 
 from llama_recipes_ext.artifacts.model_source import ModelSource
 from llama_recipes_ext.config.export import ExportSettings
@@ -16,7 +13,7 @@ from llama_recipes_ext.data.sample import sample_rows
 from llama_recipes_ext.documents.lines import read_lines
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.languages.codes import Direction
-from llama_recipes_ext.modeling.devices.hardware import pick_device
+from llama_recipes_ext.modeling.devices.hardware import pick_device, release_memory
 from llama_recipes_ext.scoring.metrics.chrf import sentence_chrf
 from llama_recipes_ext.translator.backends.registry import abilities_of, load_backend
 from llama_recipes_ext.translator.requests import Request, translate_all
@@ -69,6 +66,5 @@ def greedy(source: ModelSource, requests: Sequence[Request], settings: ExportSet
     found = translate_all(partial(backend.answer, settings=DecodingSettings(beam_size=1)), requests)
     # The next model needs this one's memory, and CTranslate2 cannot use what PyTorch keeps in reserve.
     del backend
-    gc.collect()
-    torch.cuda.empty_cache()
+    release_memory()
     return [translation.text for translation in found]

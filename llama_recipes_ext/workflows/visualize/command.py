@@ -1,6 +1,5 @@
 """`xconst visualize`: the paper's Figures 1 and 3, and the retrieval accuracy of the same representations."""
 
-import gc
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -106,12 +105,13 @@ def _cached(key: object, compute: Callable[[], Vectors]) -> Vectors:
 
 def _represent(source: ModelSource, sentences: Sentences, tgt: str, settings: VisualizeSettings) -> Vectors:
     from llama_recipes_ext.decoding.decoder import Decoder
+    from llama_recipes_ext.modeling.devices.hardware import release_memory
     from llama_recipes_ext.modeling.representations import last_token_states
     from llama_recipes_ext.translator.engine import Engine
     from llama_recipes_ext.translator.requests import Request
 
     logger.info(f"Computing the representations of {source.name}.")
-    gc.collect()  # the model before this one must be gone from the device
+    release_memory()  # the model before this one must be gone from the device
     loading = LoadSettings(
         dtype=settings.dtype, quantization=settings.quantization, trust_remote_code=settings.trust_remote_code
     )
