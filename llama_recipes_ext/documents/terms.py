@@ -36,15 +36,17 @@ class Term:
     def is_used_in(self, translation: str) -> bool:
         return self._pattern.search(translation) is not None
 
-    def put_into(self, source: str) -> str:
-        """A model tends to copy a word that is already in the target language.
+    def put_into(self, source: str, plurals: bool) -> str:
+        """A model tends to copy a word that is already in the target language. Text with an address is left.
 
-        An inflected term is left, or the model could not know that it is a plural. So is text with an address.
+        A plural is left too, or with `plurals` keeps an s. As a bare term it would be translated in the singular.
         """
-        written = regex.compile(rf"(?<!\w){regex.escape(self.source)}(?!\w)", regex.IGNORECASE)
+        ending = "(?:e?(s))?" if plurals else "()"
+        written = regex.compile(rf"(?<!\w){regex.escape(self.source)}{ending}(?!\w)", regex.IGNORECASE)
         parts = list(text_and_codes(source))
         parts[::2] = [
-            written.sub(lambda _: self.targets[0], part) if part == masked(part) else part for part in parts[::2]
+            written.sub(lambda found: self.targets[0] + (found[1] or ""), part) if part == masked(part) else part
+            for part in parts[::2]
         ]
         return "".join(parts)
 

@@ -121,7 +121,9 @@ def test_a_term_is_found_where_it_touches_a_code(before, after):
 
 
 def test_a_hint_does_not_hide_a_plural():
-    assert Term("file", ("Datei",)).put_into("One File of two files") == "One Datei of two files"
+    term, text = Term("box", ("caja",)), "One Box of two boxes"
+    assert term.put_into(text, plurals=False) == "One caja of two boxes"
+    assert term.put_into(text, plurals=True) == "One caja of two cajas"
 
 
 @pytest.mark.parametrize(
