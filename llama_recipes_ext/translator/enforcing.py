@@ -77,7 +77,7 @@ def _with_hints(request: Request, plurals: bool) -> Request:
 
 def _restyled(request: Request) -> tuple[Request, dict[str, str]]:
     """Another way to ask, since the same question would get the same answer. Also what its codes stand for."""
-    request = _with_hints(request, plurals=True)  # such a backend is shown no examples
+    request = _with_hints(request, plurals=True)  # an endpoint is shown no examples
     plain = {code: f"[X{number}X]" for number, code in enumerate(dict.fromkeys(CODE.findall(request.text)), 1)}
     return replace(request, text=_exchanged(request.text, plain)), {shown: code for code, shown in plain.items()}
 

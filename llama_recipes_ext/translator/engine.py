@@ -101,9 +101,8 @@ class Engine:
 
     def _end_as(self, prompt_type: str) -> None:
         """Under a prompt other than the model's own, a chat template brings its end of turn."""
-        taught = (
-            _writable(self.encoder.ends(prompt_type), self.decoder.config) if prompt_type != self.prompt_type else []
-        )
+        taught = self.encoder.ends(prompt_type) if prompt_type != self.prompt_type else []
+        taught = _writable(taught, self.decoder.config)
         ends = [*{token for token in taught if token not in self._own_ends}, *self._own_ends]
         if ends != list(self.decoder.end_tokens):
             self.decoder.end_tokens, self._end_tokens = ends, frozenset(ends)
