@@ -43,9 +43,8 @@ def test_the_check_needs_nothing_but_the_kit(real_data, base_model, tmp_path, mo
     only = "-p xdist.plugin --maxprocesses 1 -k 'float16 or (states and llama)'"
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": only, "XCONST_DATA": ""}
     command = [sys.executable, "-m", "benchmarks.gpu_check", "correctness", "memory", "--rehearse"]
-    command += ["--cases=train-in-24gb,beam-in-24gb"]  # the third case imports nothing more
     done = subprocess.run(command, cwd=tmp_path, env=environment)
     results = tmp_path / "outputs/gpu-check"
     assert done.returncode == 0, [path.read_text()[-3000:] for path in results.glob("*.log")]
     assert " 2 passed" in (results / "correctness.log").read_text()
-    assert [len(row["values"]) for row in json.loads((results / "memory.json").read_text())["results"]] == [1, 1]
+    assert [len(row["values"]) for row in json.loads((results / "memory.json").read_text())["results"]] == [1, 1, 1]
