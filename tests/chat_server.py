@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tests.support import SAMPLE
 
-ROW_OF = {text: row for row in SAMPLE[:80] for text in row.values()}
+ROWS = SAMPLE[:80]
+ROW_OF = {text: row for row in ROWS for text in row.values()}
 CODES = {"English": "en", "German": "de", "French": "fr", "Spanish": "es"}
 
 

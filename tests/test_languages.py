@@ -68,3 +68,8 @@ def test_a_direction_survives_printing(codes):
 def test_a_canonical_code_parses_to_itself(text):
     code = find_language(text)
     assert code is None or parse_language(code) == code
+
+
+def test_any_region_of_english_is_english():
+    pairs = [("en", "de"), ("de", "en_GB"), ("de", "fr")]
+    assert [Direction(*pair).has_english for pair in pairs] == [True, True, False]

@@ -63,23 +63,14 @@ def _rank(translation: Translation) -> int:
 
 
 def _constrained(request: Request) -> Request:
-    return replace(_with_hints(request, plurals=False), constrained=True)
-
-
-def _with_hints(request: Request, plurals: bool) -> Request:
-    """A model that is not told of a term translates the word its own way, and adds the term besides."""
-    text = request.text
-    for term in request.terms:
-        text = term.put_into(text, plurals)
-    examples = (*request.examples, *((term.source, term.targets[0]) for term in request.terms))
-    return replace(request, text=text, examples=examples)
+    return replace(request, constrained=True, hinted=bool(request.terms))
 
 
 def _restyled(request: Request) -> tuple[Request, dict[str, str]]:
     """Another way to ask, since the same question would get the same answer. Also what its codes stand for."""
-    request = _with_hints(request, plurals=True)  # an endpoint is shown no examples
     plain = {code: f"[X{number}X]" for number, code in enumerate(dict.fromkeys(CODE.findall(request.text)), 1)}
-    return replace(request, text=_exchanged(request.text, plain)), {shown: code for code, shown in plain.items()}
+    again = replace(request, text=_exchanged(request.text, plain), hinted=bool(request.terms))
+    return again, {shown: code for code, shown in plain.items()}
 
 
 def _exchanged(text: str, codes: dict[str, str]) -> str:

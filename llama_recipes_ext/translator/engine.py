@@ -92,6 +92,7 @@ class Engine:
         if settings.prompt_type and self.decoder.config.is_encoder_decoder:
             raise XConstError("--prompt_type does not apply to an encoder-decoder model, which takes no prompt.")
         template = prompts.decoding_template(settings.prompt_type or self.prompt_type)
+        requests = [request.with_hints(not self.decoder.config.is_encoder_decoder) for request in requests]
         # The answer ends at its first line break, so the question must have none.
         items = [(template, request.direction, one_line(request.text)) for request in requests]
         encoded = self.encoder.prompts(items)
@@ -140,7 +141,7 @@ class Engine:
         )
 
     def _examples(self, request: Request) -> list[int]:
-        if not request.examples or self.decoder.config.is_encoder_decoder:
+        if not request.examples:
             return []
         return self.encoder.sentences([prompts.shown(request.examples, request.direction)])[0]
 

@@ -115,6 +115,5 @@ def _open(path: Path) -> sqlite3.Connection | None:
 
 def _key(system: str, request: Request) -> str:
     demands = [[request.barred, *(term.forms for term in request.terms)]] if request.constrained else []
-    return files.digest(
-        [system, str(request.direction), request.text, *["steered"] * request.steered, *demands, *request.examples]
-    )
+    aids = [*demands, *request.examples, *request.hints]
+    return files.digest([system, str(request.direction), request.text, *["steered"] * request.steered, *aids])

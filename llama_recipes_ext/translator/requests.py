@@ -29,6 +29,18 @@ class Request:
     terms: tuple[Term, ...] = ()
     barred: str = ""  # characters that would break the codes around the text
     examples: tuple[tuple[str, str], ...] = ()  # sources and their targets, which a prompt may show first
+    hinted: bool = False  # the model is told of the terms
+
+    @property
+    def hints(self) -> tuple[tuple[str, str], ...]:
+        return tuple((term.source, term.targets[0]) for term in self.terms) if self.hinted else ()
+
+    def with_hints(self, shows_examples: bool) -> "Request":
+        """A model that is not told of a term translates the word its own way, and adds the term besides."""
+        text = self.text
+        for term in self.terms if self.hinted else ():
+            text = term.put_into(text, plurals=not shows_examples)
+        return replace(self, text=text, examples=(*self.examples, *self.hints) if shows_examples else ())
 
     def budget_within(self, room: int, limit: int, source_tokens: int, given: int | None) -> int:
         """The most tokens of its translation, where the prompt leaves `room` of a model's `limit`."""

@@ -32,7 +32,8 @@ def demo(settings: DemoSettings) -> None:
     rows, data = sample_rows(), settings.output_dir / "data"
     languages = list(rows[0])
     _write_data(OutputFolder(data, Work.CORPUS), rows)
-    english_centric = tuple(f"{src}-{tgt}" for src, tgt in permutations(languages, 2) if "en" in (src, tgt))
+    every = (Direction(*pair) for pair in permutations(languages, 2))
+    english_centric = tuple(str(direction) for direction in every if direction.has_english)
 
     alphas = {"alpha 0": 0.0, f"XConST {settings.xconst_alpha}": settings.xconst_alpha}
     runs = {name: settings.output_dir / f"alpha-{alpha:g}" for name, alpha in alphas.items()}

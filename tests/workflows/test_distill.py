@@ -11,10 +11,8 @@ from llama_recipes_ext.config.data import CorpusSettings
 from llama_recipes_ext.data.reading.corpus import Corpus
 from llama_recipes_ext.workflows.distill import parts
 from llama_recipes_ext.workflows.distill.source_text import SourceText
-from tests.chat_server import completion, perfect
-from tests.support import SAMPLE, finish, flags, launch, lines, refusal, write_corpus, xconst
-
-ROWS = SAMPLE[:80]
+from tests.chat_server import ROWS, completion, perfect
+from tests.support import finish, flags, launch, lines, refusal, write_corpus, xconst
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import transformers
 from llama_recipes_ext import Translator
 from llama_recipes_ext.data.tokens.encoders import EncodedPair
 from llama_recipes_ext.training.checkpointing.checkpoints import saved_steps
+from llama_recipes_ext.translator.engine import Engine
 from tests import seq2seq
 from tests.support import SAMPLE, assert_same_run, finish, flags, launch, metrics, refusal, write_corpus, xconst
 from tests.training.test_seq2seq import plain_loss
@@ -110,3 +111,16 @@ def test_sharded_ranks_killed_and_resumed_alone_equal_one_process(tmp_path):
 def test_bad_flags_are_refused_before_anything_is_written(corpus_file, tmp_path, capsys, wrong, message):
     assert message in refusal(capsys, "finetune", **TINY | wrong, data_path=corpus_file, output_dir=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_plural_term_is_shown_as_an_example_or_else_in_the_source(scratch_run, trained_run, monkeypatch):
+    def prompt_of(run):
+        translator, jobs, made = Translator.load(run), [], Engine.jobs
+        with monkeypatch.context() as patch:
+            patch.setattr(Engine, "jobs", lambda *given: jobs.extend(new := made(*given)) or new)
+            translator.translate("one box two boxes", "en", "de", glossary={"box": "Kiste"}, guard=False)
+        return translator.backend.encoder.decode([jobs[-1].prompt])[0]
+
+    assert "one Kiste two Kistes" in prompt_of(scratch_run)
+    example, _, _ = prompt_of(trained_run).partition("one Kiste two boxes")
+    assert "box\n" in example and example.count("Kiste") == 1

@@ -24,7 +24,7 @@ def fetch(name: str) -> Path:
     check_name(name)
     if folder := local_copy():
         return _find(name, folder)
-    path = cache_dir() / "data" / _names_on_disk(name)[0]
+    path = _in_cache(name)
     if not path.exists():  # looked at before locking, so that a filled cache may be read-only
         with build_lock(path):
             if not path.exists():
@@ -33,8 +33,9 @@ def fetch(name: str) -> Path:
 
 
 def is_on_this_machine(name: str) -> bool:
-    folder = local_copy() or cache_dir() / "data"
-    return any((folder / entry).exists() for entry in _names_on_disk(name))
+    if folder := local_copy():
+        return any((folder / entry).exists() for entry in _names_on_disk(name))
+    return _in_cache(name).exists()
 
 
 def check_name(name: str) -> None:
@@ -50,6 +51,10 @@ def local_copy() -> Path | None:
 
 def _names_on_disk(name: str) -> tuple[str, ...]:
     return DATASETS.get(name, (name.replace("/", "-"),))
+
+
+def _in_cache(name: str) -> Path:
+    return cache_dir() / "data" / _names_on_disk(name)[0]
 
 
 def _find(name: str, folder: Path) -> Path:

@@ -12,7 +12,7 @@ from llama_recipes_ext.data.formats.records.writing import directed_record, writ
 from llama_recipes_ext.data.reading.corpus import Pair
 from llama_recipes_ext.languages.codes import Direction
 from llama_recipes_ext.languages.identification import LanguageIdentifier
-from llama_recipes_ext.translator.guard.faults import fault
+from llama_recipes_ext.translator.guard.retries import Guard
 from llama_recipes_ext.translator.journal import journaled
 from llama_recipes_ext.translator.pivot import through_pivot
 from llama_recipes_ext.translator.requests import Answer, Request, translate_all
@@ -75,10 +75,11 @@ class PartStore:
         journal = self.folder / WORK / f"{part.name}.journal"
         with journaled(answer, journal, ["teacher"]) as remembering:  # the folder's plan says which teacher
             translations = through_pivot(partial(translate_all, remembering), requests, pivot)
+        guard = Guard(check, trained=None, steers=False)
         kept, rejects = [], []
         counts: dict[str, Counter[str]] = {}
         for request, translation in zip(requests, translations, strict=True):
-            reason = translation.fault or fault(request.text, translation.text, request.direction.tgt, check)
+            reason = guard.fault_in(translation, request.text, request.direction)
             record = directed_record(Pair(request.direction, request.text, translation.text))
             counts.setdefault(str(request.direction), Counter())[reason or KEPT] += 1
             if reason:

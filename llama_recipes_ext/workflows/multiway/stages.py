@@ -40,8 +40,15 @@ _PAPER_TEMPERATURE = 5.0
 class _FirstStage(NamedTuple):
     job: PlannedRun
     stored: dict[str, Any]  # its settings, with every default filled in
-    pairs_per_step: int
-    steps: int
+
+    @property
+    def pairs_per_step(self) -> int:
+        """A run keeps it on any number of ranks."""
+        return self.stored["pairs_per_step"]
+
+    @property
+    def steps(self) -> int:
+        return self.job.training.order(self.job.settings, self.pairs_per_step).steps
 
 
 def train_in_two_stages(settings: FinetuneSettings) -> None:
@@ -57,8 +64,7 @@ def train_in_two_stages(settings: FinetuneSettings) -> None:
         release_memory()
         ranks.wait()
         stored = ranks.on_main(lambda: runs.RunRecord.read(first.output_dir / runs.RECORD).settings)
-        size = stored["pairs_per_step"]  # a run keeps it on any number of ranks
-        done = _FirstStage(job, stored, size, job.training.order(job.settings, size).steps)
+        done = _FirstStage(job, stored)
         ranks.on_main(lambda: _make_pairs(settings, done, output, wanted))
         release_memory()
         second = ranks.on_main(lambda: _second_stage(settings, done, output.path))

@@ -76,8 +76,9 @@ class EndpointBackend:
     def _translate(self, request: Request, settings: DecodingSettings) -> Translation:
         import openai
 
+        hinted = request.with_hints(shows_examples=False)
         try:
-            found = self._asker.ask(self._client, self.endpoint.model, request, settings)
+            found = self._asker.ask(self._client, self.endpoint.model, hinted, settings)
         except openai.APIStatusError as error:
             raise self._failure(request, f"answered {error.status_code}: {error.body}") from None
         except openai.APIConnectionError as error:
