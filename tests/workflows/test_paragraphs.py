@@ -8,8 +8,8 @@ from llama_recipes_ext import Translator, XConstError
 from llama_recipes_ext.artifacts import runs
 from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.decoding.beams import Hypothesis
-from llama_recipes_ext.translator.engine import Engine
-from tests.support import SAMPLE, lines, tiny_tokenizer, write_corpus, xconst
+from llama_recipes_ext.translator.engine import Engine, stop_tokens
+from tests.support import SAMPLE, lines, tiny_model, tiny_tokenizer, write_corpus, xconst
 
 SENTENCES = [row["de"] for row in SAMPLE[:3]]
 PARAGRAPH = " ".join(SENTENCES)
@@ -73,3 +73,11 @@ def test_sentencepiece_has_a_line_break_too(real_data):
 
     tokenizer = AutoTokenizer.from_pretrained(real_data / "llama2-tokenizer")
     assert TextEncoder(tokenizer).line_breaks == [tokenizer.convert_tokens_to_ids("<0x0A>")]
+
+
+def test_a_line_break_that_the_model_cannot_write_is_no_end_token():
+    tokenizer = tiny_tokenizer()
+    model, (plain,) = tiny_model(vocab_size=len(tokenizer)), TextEncoder(tokenizer).line_breaks
+    tokenizer.add_tokens([".\nFrench"])
+    ends = stop_tokens(model, TextEncoder(tokenizer), "gpt-mt")
+    assert plain in ends and len(tokenizer) - 1 not in ends
