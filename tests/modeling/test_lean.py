@@ -145,6 +145,22 @@ def test_a_processor_without_the_instructions_gets_the_same_numbers(monkeypatch)
     torch.testing.assert_close(product.Int8Product(weight, None)(x), expected)
 
 
+@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs AVX2")
+def test_the_largest_numbers_do_not_overflow_without_vnni():
+    code = """
+import torch
+from llama_recipes_ext.modeling.int8 import product
+x = torch.zeros(2, 64)
+x[:, 0] = torch.tensor([1, -1])  # mixing makes every channel as large as can be
+print(product.has_int8_kernel(), product.largest_weight(), *product.Int8Product(x, None)(x).flatten().tolist())
+"""
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT, text=True)
+    has_kernel, largest, *products = printed.split()
+    assert (has_kernel, largest) == ("True", "64")
+    assert list(map(float, products)) == pytest.approx([1, -1, -1, 1])
+
+
 def test_attention_over_pages_equals_softmax():
     torch.manual_seed(0)
     heads, key_heads, beams, width = 22, 11, 3, 16

@@ -51,8 +51,8 @@ def _mix(x: Rows, output: Rows) -> None:
 
 
 @compiled
-def quantize(x: Rows, output: Rows, scales: Rows) -> None:
-    """Mixes each row's channels, and rounds them to unsigned bytes."""
+def quantize(x: Rows, largest: int, output: Rows, scales: Rows) -> None:
+    """Mixes each row's channels, and rounds them to unsigned bytes, at most `largest` away from the middle."""
     width = x.shape[1]
     for row in numba.prange(len(x)):
         mixed, spare = np.empty(width, f32), np.empty(width, f32)
@@ -66,7 +66,7 @@ def quantize(x: Rows, output: Rows, scales: Rows) -> None:
         bits, most = mixed.view(np.int32), np.int32(1 << 24)
         for i in range(width):
             most = max(most, np.int32(bits[i] & 0x7FFFFFFF))
-        scales[row, 0] = scale = np.int32(most).view(f32) / f32(LARGEST)
+        scales[row, 0] = scale = np.int32(most).view(f32) / f32(largest)
         own, inverse = output[row], f32(1) / scale
         for i in range(width):
             own[i] = np.int32(mixed[i] * inverse + f32(MIDDLE + 0.5))

@@ -12,6 +12,7 @@ from llama_recipes_ext.modeling.products import Product
 from llama_recipes_ext.modeling.torch_internals import onednn_linear_int8, onednn_packed_int8
 
 _AT_ONCE = 2**19  # weights that are in float32 at a time
+_LARGEST_IN_16_BITS = 64  # two such weights, each times a byte of 255, add up to under 2**15
 
 
 class Int8Product(Product):
@@ -24,7 +25,7 @@ class Int8Product(Product):
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32) -> None:
         super().__init__(weight, dtype)
         self.bias = None if bias is None else bias.to(torch.float32, copy=True)
-        parts = [_quantized(part.float()) for part in weight.split(_AT_ONCE // weight.shape[1] + 1)]
+        parts = [_quantized(part.float(), largest_weight()) for part in weight.split(_AT_ONCE // weight.shape[1] + 1)]
         unsigned, scales = (torch.cat(each) for each in zip(*parts, strict=True))
         signed = unsigned.bitwise_xor_(loops.MIDDLE).view(torch.int8)
         self.scales = scales[:, 0] / loops.mixed_channels(weight.shape[1])
@@ -44,7 +45,7 @@ class Int8Product(Product):
             rows += self.bias
 
     def _unscaled(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        unsigned, scales = _quantized(x)
+        unsigned, scales = _quantized(x, loops.LARGEST)
         if has_int8_kernel():
             return onednn_linear_int8(unsigned, self.packed, self.scales, self.zeros), scales
         signed = unsigned.float().sub_(loops.MIDDLE)
@@ -60,19 +61,28 @@ def quantize_linears(model: nn.Module, dtype: torch.dtype) -> None:
 
 
 @cache
+def largest_weight() -> int:
+    """Without VNNI instructions, oneDNN adds pairs of products in 16 bits. Then weights get one bit less."""
+    return next(filter(_kernel_is_exact, (loops.LARGEST, _LARGEST_IN_16_BITS)), loops.LARGEST)
+
+
+@cache
 def has_int8_kernel() -> bool:
-    """Without VNNI instructions, oneDNN adds pairs of products in 16 bits, which the largest numbers overflow."""
+    return _kernel_is_exact(largest_weight())
+
+
+def _kernel_is_exact(largest: int) -> bool:
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
-    x, weight = torch.full((4, 64), 255, dtype=torch.uint8), torch.full((64, 64), loops.LARGEST, dtype=torch.int8)
+    x, weight = torch.full((4, 64), 255, dtype=torch.uint8), torch.full((64, 64), largest, dtype=torch.int8)
     try:
         output = onednn_linear_int8(x, onednn_packed_int8(weight), torch.ones(64), torch.zeros(64, dtype=torch.int64))
     except (AttributeError, RuntimeError):
         return False
-    return bool((output == 64 * loops.LARGEST**2).all())
+    return bool((output == 64 * loops.LARGEST * largest).all())
 
 
-def _quantized(x: Tensor) -> tuple[Tensor, Tensor]:
+def _quantized(x: Tensor, largest: int) -> tuple[Tensor, Tensor]:
     unsigned, scales = np.empty(x.shape, np.uint8), np.empty((len(x), 1), np.float32)
-    loops.quantize(np.ascontiguousarray(x.numpy(force=True)), unsigned, scales)
+    loops.quantize(np.ascontiguousarray(x.numpy(force=True)), largest, unsigned, scales)
     return torch.from_numpy(unsigned), torch.from_numpy(scales)
