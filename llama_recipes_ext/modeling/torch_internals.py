@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_ONE_BY_ONE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation and groups
+
 
 def cpu_has_bfloat16() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
@@ -28,6 +30,21 @@ def onednn_linear_int8(x: Tensor, weight: Tensor, scales: Tensor, zeros: Tensor)
     """`x` holds unsigned bytes, of which 128 stands for zero."""
     product = torch.ops.onednn.qlinear_pointwise.default
     return product(x, 1.0, 128, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
+
+
+def onednn_filters_int8(weight: Tensor) -> Tensor:
+    """The weight as a 1x1 convolution's."""
+    filters, shape = weight[:, :, None, None], [1, weight.shape[1], 1, 64]
+    return torch.ops.onednn.qconv_prepack(filters, torch.ones(len(weight)), 1.0, 128, *_ONE_BY_ONE, shape)
+
+
+def onednn_convolution_int8(x: Tensor, filters: Tensor, scales: Tensor, zeros: Tensor) -> Tensor:
+    """What `onednn_linear_int8` gives, with each row as a pixel."""
+    convolve, image = torch.ops.onednn.qconv_pointwise.default, x[None, None].permute(0, 3, 1, 2)
+    output = convolve(
+        image, 1.0, 128, filters, scales, zeros, None, *_ONE_BY_ONE, 1.0, 0, torch.float32, "none", [], ""
+    )
+    return output[0, :, 0].T.contiguous()
 
 
 def fp8_product(x: Tensor, x_scale: Tensor, weight: Tensor, weight_scale: Tensor, fast: bool) -> Tensor:

@@ -19,7 +19,7 @@ from llama_recipes_ext.data.tokens.encoders import TextEncoder
 from llama_recipes_ext.decoding.decoder import Decoder
 from llama_recipes_ext.decoding.paged.cpu_kernel import store_and_attend
 from llama_recipes_ext.modeling.attention import Rule
-from llama_recipes_ext.modeling.int8 import product
+from llama_recipes_ext.modeling.int8 import kernels, product
 from llama_recipes_ext.modeling.lean.model import LeanModel
 from llama_recipes_ext.modeling.lean.opening import SavedTokenizer, lean_model
 from llama_recipes_ext.modeling.lean.steps import FLOAT_STEPS
@@ -118,6 +118,9 @@ def test_a_run_translates_in_the_processors_own_type_without_importing_transform
     assert in_bfloat16 == has_bfloat16 and not {"transformers", "peft"} & set(modules)
 
 
+needs_avx = pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs AVX2")
+
+
 @given(st.integers(1, 9), st.sampled_from([7, 20, 64, 576]), st.integers(1, 70), st.integers(0, 99))
 def test_an_8_bit_product_is_close_and_each_row_is_its_own(rows, inputs, outputs, seed):
     torch.manual_seed(seed)
@@ -137,28 +140,30 @@ def test_an_outlier_channel_does_not_round_the_others_away():
     assert (product.Int8Product(weight, None)(x) - exact).norm() < (plain - exact).norm() / 2
 
 
-def test_a_processor_without_the_instructions_gets_the_same_numbers(monkeypatch):
-    torch.manual_seed(0)
-    weight, x = torch.randn(40, 64), torch.cat([torch.randn(3, 64), torch.zeros(1, 64)])
-    expected = product.Int8Product(weight, None)(x)
-    monkeypatch.setattr(product, "has_int8_kernel", lambda: False)
-    torch.testing.assert_close(product.Int8Product(weight, None)(x), expected)
+@pytest.mark.parametrize("kernel", [kernels.best_kernel(), pytest.param(kernels.WITH_AVX2, marks=needs_avx)])
+@given(st.integers(1, 40), st.sampled_from([1, 7, 20, 64, 576]), st.integers(1, 70))
+def test_a_kernel_gives_the_product_of_its_integers(kernel, rows, inputs, outputs):
+    torch.manual_seed(rows)
+    x, scales = torch.randint(1, 256, (rows, inputs), dtype=torch.uint8), torch.rand(outputs)
+    weight = torch.randint(-kernel.largest_weight, kernel.largest_weight + 1, (outputs, inputs), dtype=torch.int8)
+    for each in (kernel, kernels.IN_FLOATS):
+        found = each.multiply(x, each.pack(weight), scales, torch.zeros(outputs, dtype=torch.int64))
+        torch.testing.assert_close(found, (x.long() - 128) @ weight.long().T * scales)
 
 
-@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs AVX2")
+@needs_avx
 def test_the_largest_numbers_do_not_overflow_without_vnni():
     code = """
 import torch
-from llama_recipes_ext.modeling.int8 import product
+from llama_recipes_ext.modeling.int8 import kernels, product
 x = torch.zeros(2, 64)
 x[:, 0] = torch.tensor([1, -1])  # mixing makes every channel as large as can be
-print(product.has_int8_kernel(), product.largest_weight(), *product.Int8Product(x, None)(x).flatten().tolist())
+print(kernels.best_kernel() is kernels.WITH_AVX2, *product.Int8Product(x, None)(x).flatten().tolist())
 """
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT, text=True)
-    has_kernel, largest, *products = printed.split()
-    assert (has_kernel, largest) == ("True", "64")
-    assert list(map(float, products)) == pytest.approx([1, -1, -1, 1])
+    is_chosen, *products = printed.split()
+    assert is_chosen == "True" and list(map(float, products)) == pytest.approx([1, -1, -1, 1])
 
 
 def test_attention_over_pages_equals_softmax():
