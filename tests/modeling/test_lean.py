@@ -140,6 +140,15 @@ def test_an_outlier_channel_does_not_round_the_others_away():
     assert (product.Int8Product(weight, None)(x) - exact).norm() < (plain - exact).norm() / 2
 
 
+def test_a_processor_without_the_instructions_gets_the_same_numbers(monkeypatch):
+    torch.manual_seed(0)
+    weight, x = torch.randn(40, 64), torch.cat([torch.randn(3, 64), torch.zeros(1, 64)])
+    expected = product.Int8Product(weight, None)(x)
+    in_floats = kernels.IN_FLOATS._replace(largest_weight=kernels.best_kernel().largest_weight)
+    monkeypatch.setattr(product, "best_kernel", lambda: in_floats)
+    torch.testing.assert_close(product.Int8Product(weight, None)(x), expected)
+
+
 @pytest.mark.parametrize("kernel", [kernels.best_kernel(), pytest.param(kernels.WITH_AVX2, marks=needs_avx)])
 @given(st.integers(1, 40), st.sampled_from([1, 7, 20, 64, 576]), st.integers(1, 70))
 def test_a_kernel_gives_the_product_of_its_integers(kernel, rows, inputs, outputs):

@@ -17,9 +17,8 @@ _AT_ONCE = 2**19  # weights that are in float32 at a time
 class Kernel(NamedTuple):
     largest_weight: int
     pack: Callable[[Tensor], Tensor]
-    multiply: Callable[
-        [Tensor, Tensor, Tensor, Tensor], Tensor
-    ]  # unsigned rows, packed weights, their scales and zeros
+    # Takes unsigned rows, packed weights, and their scales and zeros.
+    multiply: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
 def in_parts(weight: Tensor) -> Sequence[Tensor]:
