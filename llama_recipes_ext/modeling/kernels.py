@@ -1,5 +1,6 @@
 """Faster library kernels behind the stock modules. Results change by rounding only."""
 
+import os
 from functools import cache
 from types import MethodType
 from typing import Any
@@ -12,6 +13,7 @@ from llama_recipes_ext.modeling.devices.hardware import keep_freed_memory
 from llama_recipes_ext.modeling.torch_internals import cpu_has_bfloat16, onednn_linear, onednn_packed
 
 _PLAIN_NORMS = ("LlamaRMSNorm", "MistralRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
+_KERNELS_KEPT = 64  # more than one layer runs, forward and backward
 
 
 def use_fast_kernels(model: nn.Module, device: torch.device) -> None:
@@ -22,6 +24,15 @@ def use_fast_kernels(model: nn.Module, device: torch.device) -> None:
             module.forward = MethodType(_linear_forward, module)  # type: ignore[method-assign]
         elif device.type == "cuda" and type(module).__name__ in _PLAIN_NORMS:
             module.forward = MethodType(fused_norm_forward, module)  # type: ignore[method-assign]
+
+
+def keep_few_kernels() -> None:
+    """oneDNN and torch each keep a kernel for their last 1,024 shapes, and every training batch brings new ones.
+
+    Strewn over the heap, those add gigabytes to a long run. The limits are read at a process's first product.
+    """
+    for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache_size, str(_KERNELS_KEPT))
 
 
 def prepack_weights(model: nn.Module) -> None:

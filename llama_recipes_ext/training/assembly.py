@@ -16,7 +16,7 @@ from llama_recipes_ext.config.training import FinetuneSettings
 from llama_recipes_ext.errors import XConstError
 from llama_recipes_ext.modeling import fp8, loading
 from llama_recipes_ext.modeling.attention import FAST_ENCODER_DECODER, varying_shapes
-from llama_recipes_ext.modeling.kernels import use_fast_kernels
+from llama_recipes_ext.modeling.kernels import keep_few_kernels, use_fast_kernels
 from llama_recipes_ext.training.distributed import sharding
 from llama_recipes_ext.training.distributed.ranks import Ranks
 from llama_recipes_ext.training.memory import MemoryPlan
@@ -40,6 +40,7 @@ def assemble(
     dtype: torch.dtype,
     opening: Opening = _NO_OPENING,
 ) -> XConstObjective:
+    keep_few_kernels()
     torch.manual_seed(settings.seed)
     model = _load(settings, config, plan, ranks, dtype)
     layers = loading.decoder_layers(model)

@@ -21,6 +21,7 @@ _LARGEST_BUDGET = {"cuda": 16384, "cpu": 1024}  # larger batches are no faster
 _SEQ2SEQ_CPU_BUDGET = 4096  # these models are narrow, and each token passes through one side only
 _SHARDED_BUDGET = 4096  # below this, gathering the weights for each batch costs more than recomputing activations
 _USABLE = 0.9  # of the free memory; the rest is lost to fragmentation
+_HEAP_PER_BYTE_KEPT = 1.3  # on a CPU, freed temporaries leave holes between the activations
 
 _FLOAT32 = 4  # bytes
 _BYTES_A_TRAINED_WEIGHT = 4 * _FLOAT32  # itself, its gradient and the optimizer's two moments
@@ -121,6 +122,13 @@ def bytes_per_token(shape: Shape, settings: FinetuneSettings, dtype: torch.dtype
     return kept + _LAYERS_OF_TEMPORARIES * layer + logits
 
 
+def _taken_per_token(
+    shape: Shape, settings: FinetuneSettings, ranks: Ranks, dtype: torch.dtype, recompute: bool
+) -> float:
+    kept = bytes_per_token(shape, settings, dtype, recompute)
+    return kept * _HEAP_PER_BYTE_KEPT if ranks.device.type == "cpu" else kept
+
+
 def _first_fit(
     shape: Shape, settings: FinetuneSettings, ranks: Ranks, dtype: torch.dtype, free: int
 ) -> MemoryPlan | None:
@@ -130,7 +138,7 @@ def _first_fit(
     for shards in _shard_choices(shape, settings, ranks):
         room = _USABLE * free - _fixed_bytes(shape, settings, ranks, dtype, shards)
         for recompute in [False, True] if asked is None else [asked]:
-            tokens = int(room / bytes_per_token(shape, settings, dtype, recompute))
+            tokens = int(room / _taken_per_token(shape, settings, ranks, dtype, recompute))
             can_do_better = shards > 1 and asked is None and not recompute and ranks.device.type == "cuda"
             if tokens >= max(2 * settings.context_length, _SHARDED_BUDGET if can_do_better else 0):
                 return MemoryPlan(shards, recompute, settings.token_budget or min(tokens, largest))
@@ -171,7 +179,7 @@ def _fixed_bytes(shape: Shape, settings: FinetuneSettings, ranks: Ranks, dtype: 
 
 def _least(shape: Shape, settings: FinetuneSettings, ranks: Ranks, dtype: torch.dtype, shards: int) -> float:
     recompute = settings.fsdp_config.fsdp_activation_checkpointing is not False
-    one_pair = 2 * settings.context_length * bytes_per_token(shape, settings, dtype, recompute)
+    one_pair = 2 * settings.context_length * _taken_per_token(shape, settings, ranks, dtype, recompute)
     return (_fixed_bytes(shape, settings, ranks, dtype, shards) + one_pair) / _USABLE
 
 

@@ -1,5 +1,7 @@
 """Schedules, micro-batches and memory plans."""
 
+import os
+
 import pytest
 import torch
 import transformers
@@ -15,7 +17,7 @@ from llama_recipes_ext.training.assembly import assemble
 from llama_recipes_ext.training.batching.batch import view_tokens
 from llama_recipes_ext.training.batching.steps import StepOrder, micro_batches
 from llama_recipes_ext.training.distributed.ranks import Ranks
-from tests.support import save_tiny
+from tests.support import finish, launch, save_tiny
 
 LLAMA_2 = {
     7: {"hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32, "num_attention_heads": 32},
@@ -60,6 +62,17 @@ def test_plans_for_the_papers_models():
     assert plan(7, 8, 40).shards == plan(13, 8, 80).shards == 8
 
 
+def test_a_cpu_recomputes_where_the_heaps_holes_would_not_fit():
+    """SmolLM2-1.7B's process grows by 7.0 MB a token beside 6.9 GB of weights, so 1,024 tokens need over 14 GB."""
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 24, "vocab_size": 49152}
+    shape = memory.Shape.of(
+        loading.empty_model(transformers.LlamaConfig(**sizes, tie_word_embeddings=True), torch.float32)
+    )
+    job = (shape, FinetuneSettings(use_peft=True), Ranks(torch.device("cpu")), torch.float32)
+    assert memory.plan_memory(*job, 14 * 10**9).recompute
+    assert not memory.plan_memory(*job, 16 * 10**9).recompute
+
+
 def test_a_job_that_cannot_fit_names_what_would():
     with pytest.raises(XConstError, match=r"does not fit.*What would fit: --use_peft; or 2 GPU\(s\) of 80 GB"):
         plan(7, 1, 80)
@@ -91,3 +104,27 @@ def test_the_estimate_covers_what_autograd_really_keeps(tmp_path, family, use_pe
     measured = (kept_bytes(2) - kept_bytes(1)) / 80
     estimate = memory.bytes_per_token(memory.Shape.of(objective.language_model), settings, torch.bfloat16, False)
     assert measured < estimate < 1.6 * measured
+
+
+GROWTH_OVER_NEW_LENGTHS = """
+import sys, psutil, torch
+from llama_recipes_ext.config.training import FinetuneSettings
+from llama_recipes_ext.data.tokens.encoders import EncodedPair
+from llama_recipes_ext.training.assembly import assemble
+from llama_recipes_ext.training.distributed.ranks import Ranks
+from llama_recipes_ext.training.memory import MemoryPlan
+
+settings = FinetuneSettings(model_name=sys.argv[1], use_peft=True)
+objective = assemble(settings, None, MemoryPlan(1, False, 0), Ranks(torch.device("cpu")), torch.float32)
+sizes = []
+for length in range(30, 10, -1):
+    objective(objective.batch([EncodedPair([2] * length, [3], [1] * length)])).loss.backward()
+    sizes.append(psutil.Process().memory_info().rss)
+assert sizes[-1] - sizes[10] < 30e6, sizes
+"""
+
+
+def test_memory_does_not_grow_with_each_new_batch_length(base_model, monkeypatch):
+    for name in [name for name in os.environ if name.endswith("_CACHE_CAPACITY")]:  # set by an earlier test's training
+        monkeypatch.delenv(name)
+    finish(launch(0, GROWTH_OVER_NEW_LENGTHS, str(base_model), script="-c"))
