@@ -1,18 +1,9 @@
 # After study_data.py. It is scored on dev; --testset outputs/study-data/test.jsonl is for the final figures.
 title: X-Y translation from English-centric data alone, with SmolLM2-1.7B
+extends: study-1.7b-settings.yaml
 settings:
-  model_name: HuggingFaceTB/SmolLM2-1.7B
-  data_path: outputs/study-data/train.jsonl
-  use_peft: true
-  lr: 5e-4
-  pairs_per_step: 8
   max_train_step: 30
-  run_validation: false
-
   testset: outputs/study-data/dev.jsonl
-  limit: 100
-  beam_size: 1
-  metrics: [bleu, chrf, off_target]
 grid:
   prompt_type: [s-enc-t-enc, gpt-mt]
   method:
