@@ -13,7 +13,7 @@ from llama_recipes_ext.modeling.devices.hardware import keep_freed_memory
 from llama_recipes_ext.modeling.torch_internals import cpu_has_bfloat16, onednn_linear, onednn_packed
 
 _PLAIN_NORMS = ("LlamaRMSNorm", "MistralRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
-_KERNELS_KEPT = 64  # more than one layer runs, forward and backward
+_KERNELS_KEPT = 64  # enough for all the shapes of a layer, so that the other layers reuse its kernels
 
 
 def use_fast_kernels(model: nn.Module, device: torch.device) -> None:
