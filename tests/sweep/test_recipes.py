@@ -40,7 +40,7 @@ TRIALS = {
     "study-budget": (f"{STUDY} --only vanilla", "vanilla"),
     "study-two-stage": (f"{STUDY} --only many-to-many", "many-to-many"),
     "study-multiway": (f"{STUDY} --only gpt-mt,vanilla,multiway", "gpt-mt vanilla multiway"),
-    "study-growth": (f"{STUDY} --only XConST", "1 XConST"),
+    "study-growth": (f"{STUDY} --only gpt-mt,XConST", "gpt-mt 1 XConST"),
     "study-distill": (f"{STUDY} --only teacher", "teacher"),
 }
 
